@@ -1,0 +1,34 @@
+"""Image captions, with a map for each word of where the model looked.
+
+What this module exports is the public Python surface. Every other import path is private.
+"""
+
+from swincap.captioner import Captioner
+from swincap.errors import (
+    BrokenImageError,
+    ImageError,
+    ImageTooLargeError,
+    InvalidOptionError,
+    ModelError,
+    SwincapError,
+    UnknownModelError,
+    UnsupportedFormatError,
+)
+from swincap.result import Alternative, Caption, ImageSize, ModelInfo, Token
+
+__all__ = [
+    "Alternative",
+    "BrokenImageError",
+    "Caption",
+    "Captioner",
+    "ImageError",
+    "ImageSize",
+    "ImageTooLargeError",
+    "InvalidOptionError",
+    "ModelError",
+    "ModelInfo",
+    "SwincapError",
+    "Token",
+    "UnknownModelError",
+    "UnsupportedFormatError",
+]

@@ -1,0 +1,206 @@
+"""Bytes to pixels: any ordinary picture, upright and in sRGB, as a viewer shows it."""
+
+import contextlib
+import functools
+import io
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageCms, JpegImagePlugin, UnidentifiedImageError
+
+from swincap.errors import (
+    BrokenImageError,
+    ImageError,
+    ImageTooLargeError,
+    UnsupportedFormatError,
+)
+
+ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image
+Pixels: TypeAlias = NDArray[np.uint8]
+
+MAX_BYTES = 64 * 2**20
+MAX_JPEG_PIXELS = 250_000_000  # a JPEG decodes at reduced scale, so it may be larger
+MAX_PIXELS = 64_000_000
+MAX_SIDE = 100_000  # each row costs memory of its own, however narrow
+MAX_JPEG_SCANS = 256  # cameras write about 10, and each is a pass over the whole picture
+
+SUFFIXES = frozenset(
+    ".jpg .jpeg .jpe .jfif .mpo .png .webp .gif .bmp .tif .tiff .avif .heic .heif".split()
+)
+
+# Pillow's name for each format, and how its files start. Left to choose for itself, Pillow
+# would also hand EPS files to Ghostscript.
+_SIGNATURES = {
+    "JPEG": rb"\xff\xd8\xff",
+    "PNG": rb"\x89PNG\r\n\x1a\n",
+    "WEBP": rb"RIFF....WEBP",
+    "GIF": rb"GIF8[79]a",
+    "BMP": rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+    "TIFF": rb"II[*+]\0|MM\0[*+]",
+    "AVIF": rb"....ftyp(?:....){0,8}avi[fs]",
+    "HEIF": rb"....ftyp(?:hei[cxms]|hev[cxms]|mif1|msf1)",
+}
+_JPEG_SCAN = re.compile(rb"\xff\xda\0[\x08\x0a\x0c\x0e][\x01-\x04]")
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+@dataclass(frozen=True)
+class Photo:
+    """A picture as the model sees it, with the size of the upright original."""
+
+    pixels: Pixels  # (size, size, 3)
+    width: int
+    height: int
+
+
+def read_photo(source: ImageSource, size: int) -> Photo:
+    """Resize the whole picture to a square. A crop would hide its edges from the caption."""
+    if isinstance(source, Image.Image):
+        return decode(source, size)
+    with open_image(source if isinstance(source, bytes) else read_file(source)) as image:
+        return decode(image, size, reduced_scale=True)
+
+
+def read_file(path: str | os.PathLike[str]) -> bytes:
+    """Read no more of a file than it takes to find that it is too large."""
+    try:
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size or MAX_BYTES  # a pipe has no size
+            return file.read(min(size, MAX_BYTES) + 1)
+    except OSError as error:
+        raise ImageError(f"Cannot read {os.fspath(path)}: {error.strerror}.") from error
+
+
+def open_image(data: bytes) -> Image.Image:
+    """Read the header alone, and refuse a picture that is past a limit."""
+    if len(data) > MAX_BYTES:
+        raise ImageTooLargeError(f"The image is over {MAX_BYTES >> 20} MiB. Scale it down.")
+    kind = _format_of(data)
+    with _decoder_errors(kind):
+        if kind == "JPEG":
+            # Image.open would apply Pillow's process-wide pixel limit, which is below ours.
+            image: Image.Image = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
+        else:
+            image = Image.open(io.BytesIO(data), formats=[kind])
+    limit = MAX_JPEG_PIXELS if kind == "JPEG" else MAX_PIXELS
+    if image.width * image.height > limit or max(image.size) > MAX_SIDE:
+        raise ImageTooLargeError(
+            f"The {kind} image is {image.width}x{image.height}, and the limit is "
+            f"{limit // 10**6} megapixels and {MAX_SIDE} a side. Scale it down."
+        )
+    if kind == "JPEG" and len(_JPEG_SCAN.findall(data)) > MAX_JPEG_SCANS:
+        raise ImageTooLargeError(f"The JPEG has over {MAX_JPEG_SCANS} scans. Save it again.")
+    return image
+
+
+def decode(image: Image.Image, size: int, *, reduced_scale: bool = False) -> Photo:
+    """`reduced_scale` is several times as fast on a large JPEG, but alters `image`."""
+    stored_size = image.size
+    with _decoder_errors(image.format or "given"):
+        drafted = image.draft(None, (size, size)) if reduced_scale else None
+        image.load()
+        width, height = stored_size if drafted else image.size
+        profile = image.info.get("icc_profile")
+        turn = _turn_of(image)
+        image = _opaque(_eight_bit(image))
+        if turn is not None:
+            image = image.transpose(turn)
+        if turn in (_UPRIGHT[5], _UPRIGHT[6], _UPRIGHT[7], _UPRIGHT[8]):
+            width, height = height, width
+        image = image.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3.0)
+        return Photo(np.array(_srgb(image, profile)), width, height)
+
+
+def _format_of(data: bytes) -> str:
+    kind = next((k for k, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
+    if kind is None:
+        raise UnsupportedFormatError(
+            f"{'This is not an image that swincap reads' if data else 'The file is empty'}. "
+            "Use JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF or HEIC."
+        )
+    if kind == "HEIF":
+        _register_heif()
+    return kind
+
+
+@functools.cache
+def _register_heif() -> None:
+    try:
+        import pillow_heif
+    except ImportError:
+        raise UnsupportedFormatError(
+            "HEIC images need the extra swincap[heic]. Install it, or save the photo as JPEG."
+        ) from None
+    pillow_heif.register_heif_opener(decode_threads=1, thumbnails=False)
+
+
+@contextlib.contextmanager
+def _decoder_errors(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning, MemoryError) as error:
+        raise ImageTooLargeError(
+            f"The {kind} image is too large to decode: the limit is {MAX_PIXELS // 10**6} "
+            "megapixels. Scale it down."
+        ) from error
+    except Exception as error:  # on corrupt bytes, Pillow's plugins raise errors of any type
+        cause = "bad header" if isinstance(error, UnidentifiedImageError) else str(error).strip()
+        raise BrokenImageError(f"The {kind} image is cut short or corrupt ({cause}).") from error
+
+
+def _turn_of(image: Image.Image) -> Image.Transpose | None:
+    try:
+        return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # viewers show a picture whose metadata is corrupt
+        return None
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """Scale deep greys, which `convert` would clip to white."""
+    if not image.mode.startswith(("I", "F")):
+        return image
+    values = np.asarray(image)
+    if image.mode.startswith("I;16"):
+        grey = Image.fromarray((values >> 8).astype(np.uint8))
+    else:  # floats and 32-bit integers have no agreed white, so take the first that fits
+        levels = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
+        brightest = float(levels.max())
+        levels *= 255 / next((w for w in (1, 255, 65535) if brightest <= w), brightest)
+        grey = Image.fromarray(levels.clip(0, 255, out=levels).round(out=levels).astype(np.uint8))
+    if "transparency" in image.info:
+        grey.paste(255, mask=Image.fromarray(values == image.info["transparency"]))
+    return grey
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    """Blend transparency on white, leaving a mode that can be resized smoothly."""
+    if image.has_transparency_data:
+        layer = image if image.mode == "RGBA" else image.convert("RGBA")
+        page = Image.new("RGB", image.size, "white")
+        page.paste(layer, mask=layer)
+        return page
+    return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")
+
+
+def _srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if profile and image.mode != "L":
+        # Viewers ignore a profile that is corrupt or made for another mode.
+        with contextlib.suppress(OSError, TypeError, ImageCms.PyCMSError):
+            embedded = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+            if "sRGB" not in ImageCms.getProfileDescription(embedded):
+                srgb = ImageCms.createProfile("sRGB")
+                return ImageCms.profileToProfile(image, embedded, srgb, outputMode="RGB") or image
+    return image.convert("RGB")
