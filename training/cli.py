@@ -1,0 +1,13 @@
+"""The `swincap-train` command."""
+
+import sys
+
+from swincap.commands import run
+
+
+def main() -> None:
+    try:
+        from training.commands import program
+    except ModuleNotFoundError as error:
+        sys.exit(f"swincap-train: {error.name} is missing. Install the extra swincap[train].")
+    run(program, "swincap-train")

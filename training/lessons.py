@@ -1,0 +1,60 @@
+"""The training captions as ids, and the vocabulary that gives them."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+
+from swincap.manifest import MAX_LENGTH
+from swincap.text import Vocabulary, tokenize
+from training.batches import Lesson
+from training.cleaning import clean
+from training.corpus import Example
+from training.errors import DataError
+from training.notices import Notices
+from training.recipe import Recipe
+
+_log = logging.getLogger(__name__)
+
+
+def prepare_lessons(
+    examples: Sequence[Example],
+    recipe: Recipe,
+    language: str,
+    known: Sequence[str],
+    notices: Notices,
+) -> tuple[list[Lesson], Vocabulary]:
+    """The `known` words, from a model being adapted, keep their ids."""
+    rows = [row for example in examples for row in example.rows]
+    if recipe.clean:
+        captions = clean(
+            rows,
+            language,
+            notices,
+            keep_numbers=recipe.keep_numbers,
+            drop_foreign=bool(recipe.language),
+        )
+    else:
+        captions = [tokenize(r.caption, language, keep_numbers=recipe.keep_numbers) for r in rows]
+    kept = sum(map(bool, captions))
+    if 2 * kept < len(rows) or not kept:
+        notices.log()
+        raise DataError(
+            f"Only {kept} of {len(rows)} training captions are usable. Check --language and the splits."
+        )
+    for row, words in zip(rows, captions, strict=True):
+        if len(words) > MAX_LENGTH:
+            notices.add(f"Cut to {MAX_LENGTH} words", row, " ".join(words[:8]) + "...")
+            del words[MAX_LENGTH:]
+    counts = Counter(word for words in captions for word in words)
+    least = recipe.min_count or min(5, 1 + kept // 2000)
+    common = sorted((w for w in counts if counts[w] >= least), key=lambda w: (-counts[w], w))
+    vocabulary = Vocabulary([*known, *common])
+    if not vocabulary.words:
+        raise DataError(f"No word occurs {least} times in the captions. Lower --min-count.")
+    stream = iter(captions)
+    lessons = [
+        (example, [vocabulary.encode(words) for _ in example.rows if (words := next(stream))])
+        for example in examples
+    ]
+    _log.info("Training on %d captions, with %d words.", kept, len(vocabulary.words))
+    return [lesson for lesson in lessons if lesson[1]], vocabulary

@@ -1,0 +1,121 @@
+"""Every setting of a run, in one flat object: a flag and a TOML key for each field."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import Field
+
+from swincap.bundle import Bundle
+from swincap.errors import InvalidOptionError
+from swincap.manifest import DecoderSpec, Language, SearchSpec, Spec, TokenizerRules
+from training.readers import ColumnNames, read_text
+
+Part = TypeVar("Part", bound=Spec)
+
+_RECIPES = Path(__file__).parent / "recipes"
+
+
+class Recipe(DecoderSpec, SearchSpec, TokenizerRules):
+    language: Language | None = Field(
+        None, description="Such as en or vi. Given, it drops captions in any other language."
+    )
+    version: str = Field("1", min_length=1, max_length=64, description="The model's version.")
+    licence: str = Field("unspecified", description="The model's terms of use, in a few words.")
+    card: Path | None = Field(None, description="Markdown that opens the model card.")
+
+    image_column: str | None = Field(None, description="The header above the photos' names.")
+    caption_column: str | None = Field(None, description="The header above the captions.")
+    group_column: str | None = Field(
+        None, description="Photos that agree in this column, such as a patient, share a split."
+    )
+    splits: Literal["given", "random", "none"] = Field(
+        "given",
+        description="given: a file's own, or a seeded 80/10/10 where it has none. "
+        "random: always 80/10/10. none: train on every photo.",
+    )
+    seed: int = Field(0, ge=0, lt=2**32, description="Decides splits, first weights and order.")
+    clean: bool = Field(True, description="Repair the captions, and drop other languages.")
+    min_count: int | None = Field(
+        None, ge=1, description="Rarer words are unknown. From 1 to 5 by the number of captions."
+    )
+
+    encoder: str = Field("swin-t", description="swin-t, swin-b, vit-b, resnet-50 or a timm name.")
+    encoder_weights: Path | None = Field(None, description="A safetensors file, not the hub's.")
+    image_size: int | None = Field(None, ge=32, le=1024, description="Else the encoder's own.")
+    fine_tune: bool = Field(False, description="Train the encoder too. Slow without a GPU.")
+    cpu_precision: Literal["int8", "fp32"] = Field("int8", description="Of the encoder on a CPU.")
+    word_vectors: Path | None = Field(None, description="GloVe or word2vec text, of any width.")
+    freeze_embeddings: bool = Field(False, description="Keep the word vectors as they start.")
+
+    label_smoothing: float = Field(0.1, ge=0, lt=1, description="Target share spread evenly.")
+    doubly_stochastic: float = Field(
+        0.0, ge=0, description="Weight of the pull of each cell's total attention toward 1."
+    )
+    noise_weight: float = Field(0.0, ge=0, description="Weight of a second pass on noisy words.")
+    noise_rate: float = Field(0.15, ge=0, le=1, description="Share of words replaced in it.")
+    flip: bool = Field(False, description="Mirror half the photos. Swaps left and right.")
+    crop: bool = Field(False, description="Crop half the photos at random.")
+    views: int = Field(
+        3, ge=1, le=100, description="Flipped or cropped copies cached, when frozen."
+    )
+
+    epochs: int | None = Field(None, ge=1, description="Else 8, or more for a small set.")
+    steps: int | None = Field(None, ge=1, description="Optimiser steps, in place of epochs.")
+    batch_size: int | None = Field(
+        None, ge=1, description="Captions a step. Else 16 photos' worth."
+    )
+    optimizer: Literal["adamw", "adam"] = Field("adamw", description="How weight decay is applied.")
+    learning_rate: float = Field(2e-3, gt=0, description="The decoder's, at its peak.")
+    encoder_learning_rate: float = Field(1e-4, gt=0, description="The encoder's, when fine-tuned.")
+    weight_decay: float = Field(0.05, ge=0, description="On weight matrices.")
+    schedule: Literal["one-cycle", "warm-restarts", "constant"] = Field(
+        "one-cycle", description="How the learning rate moves."
+    )
+    restart_epochs: int = Field(4, ge=1, description="Epochs between warm restarts.")
+    select_by: Literal["cider", "bleu4"] = Field("cider", description="The dev score to keep by.")
+    patience: int | None = Field(
+        None, ge=1, description="Stop after this many scorings with no gain."
+    )
+    score_every: int = Field(1, ge=1, description="Epochs between scorings of the dev split.")
+
+    @property
+    def columns(self) -> ColumnNames:
+        return ColumnNames(self.image_column, self.caption_column, self.group_column)
+
+    def part(self, kind: type[Part]) -> Part:
+        return kind.model_validate(self.model_dump(include=set(kind.model_fields)))
+
+
+def build_recipe(
+    name: str | None, config: Path | None, flags: Mapping[str, Any], base: Bundle | None = None
+) -> Recipe:
+    """Each wins over those before it: the model being adapted, the named recipe, TOML, flags."""
+    name = name or ("adapt" if base else "default")
+    known = {path.stem: path for path in sorted(_RECIPES.glob("*.toml"))}
+    if name not in known:
+        raise InvalidOptionError(f"No recipe is named {name!r}. Choose from {', '.join(known)}.")
+    chosen = (_read_toml(config) if config else {}) | dict(flags)
+    settings = _read_toml(known[name])
+    if base is None:
+        return Recipe.model_validate(settings | chosen)
+    manifest = base.manifest
+    shape = manifest.decoder.model_dump(exclude={"dropout"})
+    shape |= {"image_size": manifest.encoder.preprocessing.size, "word_vectors": None}
+    shape |= {"encoder": manifest.encoder.architecture, "encoder_weights": None}
+    shape |= {"cpu_precision": manifest.encoder.cpu_precision}
+    for key in sorted(shape.keys() & chosen.keys()):
+        if chosen[key] != shape[key]:
+            raise InvalidOptionError(f"--init keeps the model's own {key}, so leave that out.")
+    inherited = manifest.search.model_dump() | manifest.tokenizer.model_dump()
+    inherited["licence"] = manifest.licence
+    return Recipe.model_validate(inherited | settings | chosen | shape)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        settings = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InvalidOptionError(f"{path} is not valid TOML: {error}.") from error
+    return {key.lower().replace("-", "_"): value for key, value in settings.items()}
