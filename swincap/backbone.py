@@ -29,6 +29,8 @@ class Backbone(nn.Module):
         sized: dict[str, Any] = {}
         if config and config.fixed_input_size:
             sized["img_size"] = preprocessing.size
+        if has_whole_windows(architecture, preprocessing.size):
+            sized["window_size"] = preprocessing.size // 32
         self.model: Any = timm.create_model(architecture, num_classes=0, **sized)
         self.register_buffer("mean", 255 * torch.tensor(preprocessing.mean), persistent=False)
         self.register_buffer("std", 255 * torch.tensor(preprocessing.std), persistent=False)
@@ -42,6 +44,11 @@ class Backbone(nn.Module):
         if getattr(self.model, "output_fmt", "NCHW") != "NHWC":
             features = features.permute(0, 2, 3, 1)
         return features.flatten(1, 2)
+
+
+def has_whole_windows(architecture: str, size: int) -> bool:
+    """A Swin whose window can be its last grid, as at 224 and 384, and so needs no padding."""
+    return architecture.startswith("swin_") and "_patch4_" in architecture and size % 32 == 0
 
 
 def load_backbone(spec: EncoderSpec) -> Backbone:

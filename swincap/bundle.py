@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from swincap.decoder import Decoder
 from swincap.errors import ModelError
 from swincap.manifest import FORMAT_VERSION, EncoderSpec, Manifest, describe
+from swincap.result import ModelInfo
 from swincap.text import SPECIALS, Vocabulary
 from swincap.weights import sha256_of
 
@@ -34,6 +35,13 @@ class Bundle:
     digest: str
 
     @property
+    def info(self) -> ModelInfo:
+        version, language = self.manifest.version, self.manifest.language
+        return ModelInfo(
+            name=self.folder.name, version=version, digest=self.digest, language=language
+        )
+
+    @property
     def encoder(self) -> EncoderSpec:
         """The manifest's, with a file inside the bundle given by its full path."""
         spec = self.manifest.encoder
@@ -42,7 +50,7 @@ class Bundle:
 
 def read_bundle(folder: Path) -> Bundle:
     try:
-        return _read(Path(os.path.abspath(folder)))  # noqa: PTH100 (a link keeps its own name)
+        return _read(Path(os.path.abspath(folder)))  # a link keeps its own name
     except OSError as error:
         cause = f"cannot read {Path(error.filename or folder).name}: {error.strerror}"
     except ValidationError as error:

@@ -85,7 +85,7 @@ def run(program: typer.Typer, name: str) -> None:
     """A mistake gets one line on standard error and a non-zero exit, with no traceback."""
     for package in ("swincap", "training"):
         logging.getLogger(package).setLevel(logging.INFO)
-        logging.getLogger(package).addHandler(_Notes())
+        logging.getLogger(package).handlers = [_Notes()]
     try:
         sys.exit(program(prog_name=name, standalone_mode=False))
     except typer.Abort:

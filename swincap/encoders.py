@@ -112,9 +112,7 @@ def _scratch_beside(graph: Path) -> Iterator[Path]:
 
 
 def _export(spec: EncoderSpec, target: Path) -> None:
-    _log.info(
-        "Preparing %s for this CPU. This is done once, and takes a minute.", spec.architecture
-    )
+    _log.info("Preparing %s for this CPU. This is done once, in under a minute.", spec.architecture)
     # -P keeps the working folder, and whatever a user has in it, off the import path.
     command = [sys.executable, "-P", "-m", "swincap.export", spec.model_dump_json(), str(target)]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)

@@ -7,19 +7,25 @@ and keeps hundreds of megabytes afterwards, neither of which a running service c
 import sys
 from pathlib import Path
 
+import onnx
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
-from swincap.backbone import load_backbone
+from swincap.backbone import has_whole_windows, load_backbone
 from swincap.errors import SwincapError
 from swincap.manifest import EncoderSpec
+from swincap.swin_graph import swin_graph
 
 
 def export(spec: EncoderSpec, target: Path) -> None:
-    size = spec.preprocessing.size
+    size, backbone = spec.preprocessing.size, load_backbone(spec)
+    if spec.cpu_precision == "int8" and has_whole_windows(spec.architecture, size):
+        weights = {name: tensor.numpy() for name, tensor in backbone.model.state_dict().items()}
+        onnx.save(swin_graph(weights, spec.preprocessing), target)
+        return
     example = torch.zeros(1, size, size, 3, dtype=torch.uint8)
     program = torch.onnx.export(
-        load_backbone(spec), (example,), input_names=["pixels"], output_names=["features"]
+        backbone, (example,), input_names=["pixels"], output_names=["features"]
     )
     assert program is not None
     if spec.cpu_precision == "fp32":

@@ -13,7 +13,7 @@ from swincap.errors import ImageError, ModelError
 from swincap.hardware import usable_cores
 from swincap.images import ImageSource, Photo, read_photo
 from swincap.parallel import map_chunks
-from swincap.result import Alternative, Caption, ImageSize, ModelInfo, Options, Token, box_around
+from swincap.result import Alternative, Caption, ImageSize, Options, Token, box_around
 from swincap.search import Found, Sentence, beam_search
 from swincap.text import compose
 
@@ -26,12 +26,7 @@ class Model:
     def __init__(self, bundle: Bundle, encoder: Encoder) -> None:
         self.manifest = manifest = bundle.manifest
         self.encoder = encoder
-        self.info = ModelInfo(
-            name=bundle.folder.name,
-            version=manifest.version,
-            digest=bundle.digest,
-            language=manifest.language,
-        )
+        self.info = bundle.info
         self.image_size = manifest.encoder.preprocessing.size
         self.batch_size = max(encoder.batch_size, _CPU_SEARCH_BATCH)
         self._vocabulary = bundle.vocabulary

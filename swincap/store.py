@@ -24,7 +24,7 @@ def bundles_in(store: Path) -> dict[str, Path]:
 
 
 def is_bundle(folder: Path) -> bool:
-    return os.path.isfile(folder / MANIFEST)  # noqa: PTH113 (Path.is_file raises on lost+found)
+    return os.path.isfile(folder / MANIFEST)  # Path.is_file raises on lost+found
 
 
 def find_model(model: str | os.PathLike[str], store: Path | None = None) -> Path:
@@ -35,7 +35,7 @@ def find_model(model: str | os.PathLike[str], store: Path | None = None) -> Path
     folder = Path(model)
     if is_bundle(folder):
         return folder
-    inside = list(bundles_in(folder).values()) if os.path.isdir(folder) else []  # noqa: PTH112
+    inside = list(bundles_in(folder).values()) if os.path.isdir(folder) else []
     if len(inside) == 1:
         return inside[0]
     raise UnknownModelError(

@@ -64,9 +64,9 @@ class _Repairer:
         """Double letters are left: too, inn and dessert are not to, in and desert."""
         count = self._counts[word]
         if re.search(r"(.)\1\1", word) and len(set(word)) > 1 and set(word) - set("ivxlcm"):
-            shorter = max(_shortenings(word), key=self._counts.__getitem__)
-            if self._counts[shorter] >= count and shorter != word:
-                return [shorter]
+            known = [w for w in _shortenings(word) if w != word and self._counts[w] >= count]
+            if known:
+                return [max(known, key=len)]  # offf is off, though of is commoner
         cuts = [(word[:cut], word[cut:]) for cut in range(2, len(word) - 1)]
         pair = max(cuts, key=self._pairs.__getitem__, default=None)
         return list(pair) if pair and self._pairs[pair] >= _EVIDENCE * count else None

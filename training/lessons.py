@@ -39,7 +39,7 @@ def prepare_lessons(
     if 2 * kept < len(rows) or not kept:
         notices.log()
         raise DataError(
-            f"Only {kept} of {len(rows)} training captions are usable. Check --language and the splits."
+            f"Only {kept} of {len(rows)} training captions are usable. Check --language."
         )
     for row, words in zip(rows, captions, strict=True):
         if len(words) > MAX_LENGTH:

@@ -1,0 +1,167 @@
+"""A Swin Transformer written straight into an int8 ONNX graph, from its weights.
+
+A traced Swin spends much of its time moving data. Here the tokens are the rows of one matrix, kept
+in the order of the current windows, so a block's shift and partition are one lookup of rows.
+Masks and position biases are constants, and the pixels' normalisation is in the first layer.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+
+from swincap.manifest import Preprocessing
+
+Array: TypeAlias = NDArray[Any]
+
+_PATCH = 4
+_STAGES = 4
+_LARGEST_WEIGHT = 64  # without VNNI, larger products overflow their 16-bit sums
+_ORT = "com.microsoft"
+
+
+def swin_graph(weights: Mapping[str, Array], preprocessing: Preprocessing) -> onnx.ModelProto:
+    """For timm's weights of a Swin whose window is as wide as its last grid."""
+    side, window = preprocessing.size // _PATCH, preprocessing.size // 32
+    swin = _Swin(weights, window)
+    tokens, order = swin.embed(preprocessing), np.arange(side * side)
+    for stage in range(_STAGES):
+        if stage:
+            side //= 2
+            tokens = swin.merge(tokens, order, side, f"layers.{stage}.downsample")
+            order = swin.windows(side, 0)
+        block = 0
+        while (name := f"layers.{stage}.blocks.{block}") + ".norm1.weight" in weights:
+            shift = window // 2 if block % 2 and side > window else 0
+            wanted = swin.windows(side, shift)
+            tokens, order = (
+                swin.block(swin.reorder(tokens, order, wanted), side, shift, name),
+                wanted,
+            )
+            block += 1
+    return swin.finish(swin.op("Unsqueeze", swin.norm(tokens, "norm"), [0]), preprocessing.size)
+
+
+class _Graph:
+    """Values are names. Any other input becomes a constant."""
+
+    def __init__(self) -> None:
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[TensorProto] = []
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        return self.ops(1, kind, *inputs, **attributes)[0]
+
+    def ops(self, outputs: int, kind: str, *inputs: Any, **attributes: Any) -> list[str]:
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        results = [f"{kind}{len(self._nodes)}.{number}" for number in range(outputs)]
+        self._nodes.append(helper.make_node(kind, names, results, **attributes))
+        return results
+
+    def finish(self, features: str, size: int) -> onnx.ModelProto:
+        pixels = helper.make_tensor_value_info("pixels", TensorProto.UINT8, [1, size, size, 3])
+        output = helper.make_tensor_value_info(features, TensorProto.FLOAT, None)
+        return helper.make_model(
+            helper.make_graph(self._nodes, "swin", [pixels], [output], self._constants),
+            ir_version=11,
+            opset_imports=[helper.make_opsetid("", 23), helper.make_opsetid(_ORT, 1)],
+        )
+
+    def _constant(self, value: Any) -> str:
+        name = f"constant{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+
+class _Swin(_Graph):
+    """Tokens are (count, channels). An order lists the grid's cell that each row holds."""
+
+    def __init__(self, weights: Mapping[str, Array], window: int) -> None:
+        super().__init__()
+        self._weights, self._window = weights, window
+
+    def windows(self, side: int, shift: int) -> Array:
+        cells = np.roll(np.arange(side * side).reshape(side, side), (-shift, -shift), (0, 1))
+        count = side // self._window
+        return cells.reshape(count, self._window, count, -1).transpose(0, 2, 1, 3).ravel()
+
+    def reorder(self, tokens: str, order: Array, wanted: Array) -> str:
+        if np.array_equal(order, wanted):
+            return tokens
+        return self.op("Gather", tokens, order.argsort()[wanted])
+
+    def embed(self, preprocessing: Preprocessing) -> str:
+        side = preprocessing.size // _PATCH
+        kernel, bias = self._layer("patch_embed.proj")
+        mean, std = 255 * np.array([preprocessing.mean, preprocessing.std], np.float32)[..., None]
+        kernel = kernel.transpose(2, 3, 1, 0) / std
+        rows = self.op("Reshape", "pixels", [side, _PATCH, side, -1])
+        patches = self.op("Reshape", self.op("Transpose", rows, perm=[0, 2, 1, 3]), [side**2, -1])
+        tokens = self.op(
+            "Gemm",
+            self.op("Cast", patches, to=TensorProto.FLOAT),
+            kernel.reshape(-1, len(bias)),
+            bias - (kernel * mean).sum((0, 1, 2)),
+        )
+        return self.norm(tokens, "patch_embed.norm")
+
+    def merge(self, tokens: str, order: Array, side: int, name: str) -> str:
+        """Join each 2x2 cells into one of a grid of `side`, in the order of its windows."""
+        quads = np.arange(4 * side * side).reshape(side, 2, side, 2).transpose(0, 2, 3, 1)
+        wanted = quads.reshape(-1, 4)[self.windows(side, 0)].ravel()
+        joined = self.op("Reshape", self.reorder(tokens, order, wanted), [side * side, -1])
+        return self._normed_linear(joined, f"{name}.norm", f"{name}.reduction")[0]
+
+    def block(self, tokens: str, side: int, shift: int, name: str) -> str:
+        channels = len(self._weights[f"{name}.norm1.weight"])
+        tokens = self.op("Reshape", tokens, [-1, self._window**2, channels])
+        bias = self._attention_bias(side, shift, name)
+        heads = bias.shape[1]
+        projections = self._normed_linear(tokens, f"{name}.norm1", f"{name}.attn.qkv", parts=3)
+        mixed = self.op("Attention", *projections, bias, q_num_heads=heads, kv_num_heads=heads)
+        tokens = self.op("Add", tokens, *self._linear(mixed, *self._layer(f"{name}.attn.proj")))
+        wide = self._normed_linear(tokens, f"{name}.norm2", f"{name}.mlp.fc1")
+        active = self.op("FastGelu", *wide, domain=_ORT)
+        tokens = self.op("Add", tokens, *self._linear(active, *self._layer(f"{name}.mlp.fc2")))
+        return self.op("Reshape", tokens, [-1, channels])
+
+    def norm(self, tokens: str, name: str) -> str:
+        return self.op("LayerNormalization", tokens, *self._layer(name))
+
+    def _layer(self, name: str) -> tuple[Array, Array]:
+        weight = self._weights[f"{name}.weight"]
+        return weight, self._weights.get(f"{name}.bias", np.zeros(len(weight), np.float32))
+
+    def _attention_bias(self, side: int, shift: int, name: str) -> Array:
+        """(windows or 1, heads, cells, cells): cells that a shift wrapped together stay apart."""
+        table, window = self._weights[f"{name}.attn.relative_position_bias_table"], self._window
+        rows, columns = np.divmod(np.arange(window * window), window)
+        span = math.isqrt(len(table))
+        offsets = (rows[:, None] - rows) * span + columns[:, None] - columns
+        bias: Array = table[offsets + len(table) // 2].transpose(2, 0, 1)[None]
+        if shift:
+            rows, columns = np.divmod(self.windows(side, shift).reshape(-1, window * window), side)
+            region = 2 * (rows < shift) + (columns < shift)
+            bias = bias - np.float32(100) * (region[:, None, :, None] != region[:, None, None])
+        return bias
+
+    def _normed_linear(self, tokens: str, norm: str, name: str, parts: int = 1) -> list[str]:
+        """Activations share one int8 scale, so half of each channel's gain moves to the weights."""
+        (gain, offset), (matrix, bias) = self._layer(norm), self._layer(name)
+        kept = np.sqrt(np.abs(gain) + 1e-6)
+        normed = self.op("LayerNormalization", tokens, kept, np.zeros_like(kept))
+        return self._linear(normed, matrix * (gain / kept), bias + matrix @ offset, parts)
+
+    def _linear(self, tokens: str, matrix: Array, bias: Array, parts: int = 1) -> list[str]:
+        levels, scale, zero = self.ops(3, "DynamicQuantizeLinear", tokens)
+        results = []
+        for rows, offsets in zip(np.split(matrix, parts), np.split(bias, parts), strict=True):
+            steps = np.abs(rows).max(1).clip(1e-12) / _LARGEST_WEIGHT
+            whole = (rows.T / steps).round().astype(np.int8)
+            inputs = levels, whole, scale, steps, zero, "", offsets
+            results.append(self.op("MatMulIntegerToFloat", *inputs, domain=_ORT))
+        return results
