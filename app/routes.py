@@ -1,0 +1,131 @@
+"""The routes of swincap's own API."""
+
+import secrets
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from app import uploads
+from app.exchange import caption_all, caption_one, service_of
+from app.problems import RefusalError, documented
+from app.schemas import (
+    BatchResults,
+    CaptionQuery,
+    Health,
+    JsonImage,
+    ModelList,
+    NamedCaption,
+    NamedProblem,
+    ServedModel,
+)
+from swincap.result import Caption
+
+_FILE = {"type": "string", "format": "binary"}
+_bearer = HTTPBearer(auto_error=False, description="Needed only where the operator set a key.")
+
+
+def _form(field: str, schema: dict[str, Any]) -> dict[str, Any]:
+    form = {"type": "object", "properties": {field: schema}, "required": [field]}
+    return {"multipart/form-data": {"schema": form}}
+
+
+def request_body(content: dict[str, Any]) -> dict[str, Any]:
+    """For OpenAPI alone. FastAPI would read a declared body whole, before admission."""
+    return {"requestBody": {"required": True, "content": content}}
+
+
+ONE_IMAGE = request_body(
+    _form("image", _FILE)
+    | {"application/json": {"schema": JsonImage.model_json_schema()}}
+    | {"application/octet-stream": {"schema": _FILE}}
+)
+_MANY_IMAGES = request_body(
+    _form(
+        "image",
+        {"type": "array", "items": _FILE, "minItems": 1, "maxItems": uploads.MAX_BATCH_FILES},
+    )
+)
+
+
+async def check_key(
+    request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+) -> None:
+    key = service_of(request).settings.api_key
+    token = given.credentials if given else ""
+    if key and not secrets.compare_digest(token.encode(), key.get_secret_value().encode()):
+        cause = "The key is wrong." if token else "Send the key as `Authorization: Bearer KEY`."
+        raise RefusalError("unauthorized", cause)
+
+
+guarded = APIRouter(dependencies=[Depends(check_key)])
+probes = APIRouter()
+
+
+@guarded.post("/caption", responses=documented(), openapi_extra=ONE_IMAGE)
+async def caption(request: Request, query: Annotated[CaptionQuery, Query()]) -> Caption:
+    """Caption one image: a form's `image` or `file`, JSON with base64, or the bytes themselves."""
+    model = await service_of(request).model(query.model)
+    return await caption_one(request, uploads.read_one, model, query)
+
+
+@guarded.post("/caption/batch", responses=documented(), openapi_extra=_MANY_IMAGES)
+async def caption_batch(request: Request, query: Annotated[CaptionQuery, Query()]) -> BatchResults:
+    """Caption up to 64 files of a form, 512 MiB in all. A bad file fails alone."""
+    model = await service_of(request).model(query.model)
+    results = await caption_all(request, uploads.read_many, uploads.MAX_BATCH_BYTES, model, query)
+    return BatchResults(
+        results=[
+            NamedProblem(filename=name, error=result.problem)
+            if isinstance(result, RefusalError)
+            else NamedCaption(filename=name, **dict(result))
+            for name, result in results
+        ]
+    )
+
+
+@guarded.get("/models", responses=documented("unauthorized"))
+async def models(request: Request) -> ModelList:
+    """The names that `model` takes."""
+    service = service_of(request)
+    registry = service.registry
+    return ModelList(
+        models=[
+            ServedModel(
+                **dict(model.info),
+                licence=model.manifest.licence,
+                default=name == registry.default,
+                loaded=name in registry.models,
+                device=service.device.type,
+                scores=model.manifest.scores,
+            )
+            for name, model in sorted((registry.dormant | registry.models).items())
+        ]
+    )
+
+
+@probes.head("/health", include_in_schema=False)
+@probes.get("/health", responses=documented("not_ready"))
+async def health(request: Request) -> Health:
+    """200 only when a warmed-up model can answer. 503 while loading, draining or broken."""
+    if (state := service_of(request).state) != "ready":
+        raise RefusalError("not_ready", f"The service is {state}.")
+    return Health()
+
+
+@probes.head("/health/live", include_in_schema=False)
+@probes.get("/health/live", responses=documented("not_ready"))
+async def health_live(request: Request) -> Health:
+    """200 while the process is well, also during loading. 503 when it needs a restart."""
+    if not service_of(request).is_well:
+        raise RefusalError("not_ready", "The service is broken.")
+    return Health()
+
+
+@probes.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def metrics(request: Request) -> Response:
+    """For Prometheus."""
+    return Response(
+        generate_latest(service_of(request).metrics.registry), media_type=CONTENT_TYPE_LATEST
+    )

@@ -1,0 +1,125 @@
+"""The parts behind the routes, and their life: loading, ready, draining or broken."""
+
+import asyncio
+import logging
+import threading
+from concurrent.futures import Future
+
+import torch
+
+from app.admission import Admission, Ticket
+from app.batching import Batcher
+from app.decoding import Decoding
+from app.metrics import Metrics
+from app.problems import RefusalError
+from app.registry import Registry
+from app.settings import Settings
+from app.uploads import Upload
+from swincap.errors import ModelError
+from swincap.hardware import pick_device, usable_cores
+from swincap.model import Model
+from swincap.result import Caption, Options
+
+_STUCK_SECONDS = 120  # in one call to a model
+_WAKE_CHECKS = 100  # a tenth of a second apart, while a dormant model loads
+_log = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.metrics = metrics = Metrics()
+        self.device = pick_device(settings.device)
+        self.registry = Registry(settings, self.device, metrics)
+        self.admission = Admission(settings.max_queue, settings.upload_memory * 2**20)
+        self.loaded: Future[None] = Future()  # holds the error if the default model cannot load
+        self.draining = False
+        self._broken = False
+        self._stopping = threading.Event()
+        self._keeper = threading.Thread(target=self._keep_models, name="models", daemon=True)
+        torch.set_num_threads(1)  # each core has a worker of its own
+        threads = settings.threads or usable_cores()
+        self._decoding = Decoding(threads, metrics)
+        self._batcher = Batcher(threads if self.device.type == "cpu" else 1, metrics)
+        metrics.queue_depth.set_function(lambda: self.admission.photos)
+        metrics.upload_bytes.set_function(lambda: self.admission.bytes)
+        metrics.ready.set_function(lambda: self.state == "ready")
+
+    def start(self) -> None:
+        """Returns at once, so that liveness can be answered while the models load."""
+        self._keeper.start()
+
+    def close(self) -> None:
+        self._stopping.set()
+        self._batcher.close()
+        self._decoding.close()
+        self._keeper.join(timeout=5)
+
+    @property
+    def is_well(self) -> bool:
+        """False when only a restart is likely to help."""
+        return not self._broken and self._batcher.is_well(
+            max(_STUCK_SECONDS, self.settings.request_timeout)
+        )
+
+    @property
+    def state(self) -> str:
+        if self.draining:
+            return "draining"
+        if not self.loaded.done():
+            return "loading"
+        return "ready" if self.is_well and not self.loaded.exception() else "broken"
+
+    async def model(self, name: str | None) -> Model:
+        """Also while draining, since a load balancer goes on sending for a moment."""
+        registry, name = self.registry, name or self.registry.default
+        for _ in range(_WAKE_CHECKS):
+            if not registry.wake(name):
+                break
+            await asyncio.sleep(0.1)
+        if model := registry.models.get(name):
+            return model
+        if name in registry.dormant and not registry.wake(name):
+            raise RefusalError("not_ready", f"The model {name} did not load. The log says why.")
+        if name in registry.dormant or not self.loaded.done() or not registry.models:
+            raise RefusalError("not_ready", "The model is still loading.")
+        names = ", ".join(sorted(registry.models | registry.dormant))
+        raise RefusalError("unknown_model", f"No model has that name. The models are: {names}.")
+
+    async def caption(
+        self, upload: Upload, ticket: Ticket, model: Model, options: Options
+    ) -> Caption:
+        size = len(upload.data)
+        photo = await self._decoding.photo(upload, model.image_size)
+        ticket.decoded(size)
+        return await asyncio.wrap_future(self._batcher.submit(model, photo, options))
+
+    def _keep_models(self) -> None:
+        try:
+            self.registry.load_all()
+        except Exception as error:
+            self.loaded.set_exception(error)
+            return
+        self.loaded.set_result(None)
+        _log.info("Ready", extra={"models": list(self.registry.models), "device": self.device.type})
+        failures, complaint = 0, ""
+        while not self._stopping.wait(self.settings.reload_seconds):
+            if self._broken or failures != self._batcher.failures:
+                failures = self._batcher.failures
+                self._broken = not self._default_answers()
+            try:
+                self.registry.refresh()
+                complaint = ""
+            except (ModelError, OSError) as error:  # the store has gone; what is loaded stays
+                if complaint != (complaint := str(error)):
+                    _log.error("Store not readable", extra={"cause": complaint})
+
+    def _default_answers(self) -> bool:
+        """Tells one photo's failure from a device that has stopped working."""
+        try:
+            self.registry.models[self.registry.default].warm_up()
+        except ModelError as error:
+            if not self._broken:
+                _log.error("The default model is broken", extra={"cause": str(error)})
+            return False
+        return True
