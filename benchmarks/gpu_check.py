@@ -1,0 +1,93 @@
+"""Check a GPU's captions against the CPU's, and measure photos a second. Needs no network."""
+
+import copy
+import dataclasses
+import sys
+import time
+from collections.abc import Sequence
+
+import torch
+import typer
+
+from benchmarks import load
+from swincap.backbone import Backbone, load_backbone
+from swincap.bundle import read_bundle
+from swincap.encoders import TorchEncoder
+from swincap.errors import ModelError
+from swincap.hardware import DeviceName, pick_device
+from swincap.images import Photo, read_photo
+from swincap.manifest import EncoderSpec
+from swincap.model import Model
+from swincap.result import Options
+from swincap.store import find_model
+from swincap.weights import locate
+
+LEAST_COSINE = 0.999
+LEAST_WITH_CPU = 0.9  # half precision flips a near tie between words now and then
+LEAST_WITH_ITSELF = 0.99
+
+
+def backbone_for(spec: EncoderSpec) -> Backbone:
+    try:
+        file = locate(spec, offline=True)
+    except ModelError:
+        print("The pretrained encoder is not on this machine, so it has SEEDED RANDOM WEIGHTS.")
+        torch.manual_seed(0)
+        return Backbone(spec.architecture, spec.preprocessing)
+    print("The encoder has its pretrained weights.")
+    return load_backbone(spec.model_copy(update={"file": str(file)}))
+
+
+def captions(model: Model, photos: Sequence[Photo], batch: int) -> list[str]:
+    batches = (photos[start : start + batch] for start in range(0, len(photos), batch))
+    return [each.caption for some in batches for each in model.caption(some, Options())]
+
+
+def agreement(some: Sequence[str], others: Sequence[str]) -> float:
+    return sum(one == other for one, other in zip(some, others, strict=True)) / len(some)
+
+
+def main(model: str = "en", device: DeviceName = "cuda", count: int = 256) -> None:
+    """Exits with 1 if a check fails. `--device cpu` tries the check itself where there is no GPU."""
+    if device == "cuda" and not torch.cuda.is_available():
+        sys.exit("PyTorch finds no CUDA device here.")
+    bundle, target = read_bundle(find_model(model)), pick_device(device)
+    backbone = backbone_for(bundle.encoder)
+    reference, fast = (
+        Model(
+            dataclasses.replace(bundle, decoder=copy.deepcopy(bundle.decoder)),
+            TorchEncoder(copy.deepcopy(backbone), place, "check"),
+        )
+        for place in (torch.device("cpu"), target)
+    )
+    photos = [read_photo(file, fast.image_size) for file in load.photos(count)]
+    grids = [m.encoder([p.pixels for p in photos[:8]]).float().cpu() for m in (reference, fast)]
+    batched = captions(fast, photos, fast.batch_size)
+    checks = {
+        "cosine of features with the CPU's": (
+            float(torch.cosine_similarity(grids[0], grids[1], -1).mean()),
+            LEAST_COSINE,
+        ),
+        "captions equal to the CPU's in fp32": (
+            agreement(batched, captions(reference, photos, 16)),
+            LEAST_WITH_CPU,
+        ),
+        "captions equal alone and in a batch": (
+            agreement(batched, captions(fast, photos, 1)),
+            LEAST_WITH_ITSELF,
+        ),
+    }
+    print(torch.cuda.get_device_name(target) if target.type == "cuda" else "CPU, not a GPU")
+    for name, (value, least) in checks.items():
+        print(f"{name}: {value:.4f}, needs {least}: {'ok' if value >= least else 'FAILED'}")
+    for batch in (1, fast.batch_size):
+        start = time.monotonic()
+        captions(fast, photos, batch)
+        print(
+            f"batch {batch}: {count / (time.monotonic() - start):.1f} photos a second, decoding of files apart"
+        )
+    sys.exit(not all(value >= least for value, least in checks.values()))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,52 @@
+import pytest
+import safetensors.torch
+import torch
+
+from swincap import ModelError
+from swincap.backbone import Backbone, load_backbone
+from swincap.manifest import EncoderSpec, Preprocessing
+from swincap.weights import sha256_of
+
+
+def saved(architecture, size, file):
+    weights = Backbone(architecture, Preprocessing(size=size)).model.state_dict()
+    safetensors.torch.save_file(weights, file)
+    return {"file": str(file), "sha256": sha256_of(file)}
+
+
+@pytest.mark.parametrize(
+    ("architecture", "size", "shape"),
+    [
+        ("swin_tiny_patch4_window7_224", 224, (49, 768)),
+        ("swin_tiny_patch4_window7_224", 384, (144, 768)),
+        ("resnet101", 448, (196, 2048)),
+        ("tf_efficientnetv2_s", 224, (49, 1280)),
+        ("vit_tiny_patch16_224", 224, (196, 192)),
+    ],
+)
+@torch.no_grad()
+def test_each_family_gives_a_grid_of_cells(architecture, size, shape):
+    backbone = Backbone(architecture, Preprocessing(size=size)).eval()
+    assert backbone(torch.zeros(1, size, size, 3, dtype=torch.uint8)).shape == (1, *shape)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "cells"), [("swin_tiny_patch4_window7_224", 16), ("test_vit", 64)]
+)
+@torch.no_grad()
+def test_weights_load_at_another_image_size(architecture, cells, tmp_path):
+    source = saved(architecture, 224, tmp_path / "weights.safetensors")
+    spec = EncoderSpec(architecture=architecture, preprocessing=Preprocessing(size=128), **source)
+    assert load_backbone(spec)(torch.zeros(1, 128, 128, 3, dtype=torch.uint8)).shape[1] == cells
+
+
+def test_weights_that_do_not_fit_are_never_filled_in_at_random(tmp_path):
+    source = saved("test_resnet", 64, tmp_path / "weights.safetensors")
+    with pytest.raises(ModelError, match="do not fit"):
+        load_backbone(EncoderSpec(architecture="test_vit", **source))
+
+
+def test_a_pickle_is_never_opened(tmp_path):
+    torch.save({}, file := tmp_path / "weights.pt")
+    with pytest.raises(ModelError, match="not a safetensors file"):
+        load_backbone(EncoderSpec(architecture="test_vit", file=str(file), sha256=sha256_of(file)))

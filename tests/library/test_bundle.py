@@ -1,0 +1,90 @@
+import json
+import shutil
+
+import pytest
+import torch
+
+from swincap import Captioner, ModelError
+from swincap.bundle import read_bundle, write_bundle
+
+
+@pytest.fixture
+def copy(tiny, tmp_path):
+    return shutil.copytree(tiny, tmp_path / "copy")
+
+
+def edit_manifest(folder, **changes):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    for key, value in changes.items():
+        manifest[key] = manifest[key] | value if isinstance(value, dict) else value
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+
+
+def rewrite(bundle, folder, **options):
+    parts = bundle.manifest, bundle.vocabulary, bundle.decoder, bundle.card
+    return write_bundle(
+        folder, *parts, encoder_file=bundle.folder / "encoder.safetensors", **options
+    )
+
+
+def test_a_bundle_written_again_is_the_same(tiny, tmp_path):
+    assert rewrite(read_bundle(tiny), tmp_path / "again").digest == read_bundle(tiny).digest
+
+
+@pytest.mark.parametrize(
+    "name", ["manifest.json", "decoder.safetensors", "vocabulary.json", "encoder.safetensors"]
+)
+@pytest.mark.parametrize(
+    "damage", [lambda p: p.unlink(), lambda p: p.write_bytes(p.read_bytes()[:-9])]
+)
+def test_a_damaged_file_is_named(copy, name, damage):
+    damage(copy / name)
+    with pytest.raises(ModelError, match=name):
+        read_bundle(copy)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"format_version": 2}, "Upgrade swincap"),
+        ({"decoder": {"hidden_size": 7}}, "size mismatch"),
+        ({"encoder": {"architecture": "hf-hub:someone/model"}}, "architecture"),
+    ],
+)
+def test_a_manifest_that_does_not_fit_is_refused(copy, changes, message):
+    edit_manifest(copy, **changes)
+    with pytest.raises(ModelError, match=message):
+        read_bundle(copy)
+
+
+def test_an_edited_card_is_fine_and_changes_the_digest(tiny, copy):
+    (copy / "README.md").write_text("Mine.")
+    assert read_bundle(copy).digest != read_bundle(tiny).digest
+
+
+def test_a_failed_write_leaves_the_good_bundle_and_nothing_else(copy):
+    bundle = read_bundle(copy)
+    with torch.no_grad():
+        bundle.decoder.word_bias[0] = torch.nan
+    with pytest.raises(ModelError, match="not finite"):
+        rewrite(bundle, copy, overwrite=True)
+    assert read_bundle(copy).digest == bundle.digest
+    assert list(copy.parent.iterdir()) == [copy]
+
+
+def test_a_users_files_are_never_replaced(tiny, copy, tmp_path):
+    bundle = read_bundle(tiny)
+    with pytest.raises(ModelError, match="--overwrite"):
+        rewrite(bundle, copy)
+    with pytest.raises(ModelError, match="not a model bundle"):
+        rewrite(bundle, tmp_path, overwrite=True)
+    (copy / "notes.txt").write_text("mine")
+    with pytest.raises(ModelError, match=r"notes\.txt"):
+        rewrite(bundle, copy, overwrite=True)
+
+
+def test_an_encoder_out_of_reach_is_named_with_the_way_around(copy, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    edit_manifest(copy, encoder={"file": None, "repository": "someone/absent"})
+    with pytest.raises(ModelError, match=r"someone/absent.*swincap pull"):
+        Captioner.load(copy, device="cpu", cache_dir=tmp_path / "cache")
