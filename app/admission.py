@@ -61,7 +61,8 @@ class Ticket:
     def received(self, size: int) -> None:
         admission = self._admission
         self._unmarked += size
-        if self._unmarked >= _PROGRESS and admission.uploading.pop(self, None):
+        if self._unmarked >= _PROGRESS and self in admission.uploading:
+            del admission.uploading[self]  # so that it goes last
             admission.uploading[self], self._unmarked = time.monotonic(), 0
         admission.make_room(size)
         if self not in admission.uploading:

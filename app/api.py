@@ -7,11 +7,13 @@ from typing import NoReturn
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
-from app import routes
+from app import compatible, routes
 from app.observing import Observer
+from app.page import add_page
 from app.service import Service
 
 
@@ -23,7 +25,7 @@ def create_app(service: Service) -> FastAPI:
         yield
         service.close()
 
-    app = FastAPI(
+    app = FastAPIOffline(  # serves the scripts of /docs itself
         title="swincap",
         summary="Image captions, with a map for each word of where the model looked.",
         version=version("swincap"),
@@ -34,6 +36,8 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.include_router(routes.guarded)
     app.include_router(routes.probes)
+    app.include_router(compatible.router)
+    add_page(app)
     app.add_middleware(Observer, metrics=service.metrics)
     if origins := service.settings.cors_origins.replace(",", " ").split():
         app.add_middleware(

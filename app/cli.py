@@ -1,16 +1,20 @@
 """The `swincap` command."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
 import torch
 from typer import Argument, Exit, Option
 
+from app.folders import caption_files
+from app.folders.listing import listed_in
+from app.folders.outputs import FormatName, open_output
 from app.settings import Settings
 from swincap.bundle import read_bundle, write_bundle
 from swincap.captioner import load_model, parse_options
 from swincap.commands import new_program, note, run, with_flags
-from swincap.errors import ImageError, ModelError
+from swincap.errors import InvalidOptionError, ModelError
 from swincap.hardware import DeviceName
 from swincap.store import DEFAULT_MODEL, bundles_in, find_model, is_bundle, list_models
 from swincap.weights import locate
@@ -33,28 +37,56 @@ def serve(**flags: Any) -> None:
 
 @program.command()
 def caption(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Photos.")],
+    paths: Annotated[
+        list[Path] | None, Argument(metavar="PATH...", help="Photos, or folders of them.")
+    ] = None,
+    files_from: Annotated[
+        Path | None, Option(metavar="FILE", help="More paths, one a line. - is standard input.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="A .jsonl, .csv or .json file. Resumes."),
+    ] = None,
+    form: Annotated[
+        FormatName | None, Option("--format", help="txt writes a file beside each photo.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="The same as --format jsonl.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace captions already written.")
+    ] = False,
+    overlay: Annotated[
+        Path | None, Option(metavar="DIR", help="Also draw where the model looked, as PNG files.")
+    ] = None,
     model: Annotated[
-        str, Option(envvar="SWINCAP_MODEL", help="A name, or a bundle's folder.")
+        str, Option(envvar="SWINCAP_MODEL", help="A name, a bundle's folder or a hub repository.")
     ] = DEFAULT_MODEL,
-    as_json: Annotated[bool, Option("--json", help="Print a JSON object a line.")] = False,
     beam_size: Annotated[int | None, Option(help="From 1 to 10. Else the model's own.")] = None,
+    num_captions: Annotated[int, Option(help="The caption and its alternatives, in JSON.")] = 1,
+    attention: Annotated[bool, Option(help="Each word's map and box, in JSON.")] = True,
+    banned_words: Annotated[
+        str, Option(envvar="SWINCAP_BANNED_WORDS", help="Words or phrases, with commas.")
+    ] = "",
     store: Store = None,
     device: Device = "auto",
     cache_dir: CacheDir = None,
 ) -> None:
     """Caption photos. One that cannot be read is reported, and the rest go on."""
-    options = parse_options(beam_size=beam_size)
+    if not paths and not files_from:
+        raise InvalidOptionError("Give a photo, a folder or --files-from.")
+    options = parse_options(
+        beam_size=beam_size, num_captions=num_captions, attention=attention or bool(overlay)
+    )
     torch.set_num_threads(1)  # each core has a thread of its own
-    loaded = load_model(model, store=store, device=device, cache_dir=cache_dir)
-    failed = False
-    for path, result in zip(paths, loaded.stream(paths, options), strict=True):
-        if isinstance(result, ImageError):
-            note(f"{path}: {result}")
-            failed = True
-        else:
-            print(result.model_dump_json() if as_json else f"{path}\t{result.caption}")
-    raise Exit(failed)
+    failures = caption_files(
+        chain(paths or [], listed_in(files_from) if files_from else []),
+        lambda: load_model(
+            model, store=store, device=device, cache_dir=cache_dir, banned_words=banned_words
+        ),
+        options,
+        open_output(output, form or ("jsonl" if as_json else None), overwrite=overwrite),
+        overlay,
+    )
+    raise Exit(failures > 0)
 
 
 @program.command()
@@ -97,8 +129,8 @@ def pull(
     """Write a bundle with its encoder inside, for a machine with no network."""
     bundle = read_bundle(find_model(name, store))
     target = to if to.name == bundle.folder.name else to / bundle.folder.name
-    parts = bundle.manifest, bundle.vocabulary, bundle.decoder, bundle.card
-    write_bundle(target, *parts, encoder_file=locate(bundle.encoder), overwrite=overwrite)
+    encoder = bundle.encoder.model_copy(update={"file": str(locate(bundle.encoder).absolute())})
+    write_bundle(target, bundle.with_manifest(encoder=encoder), overwrite=overwrite)
     print(target)
 
 

@@ -24,7 +24,7 @@ class Decoding:
     """
 
     def __init__(self, threads: int, metrics: Metrics) -> None:
-        self._ordinary, self._large = _Lane(threads, "decode"), _Lane(1, "decode-large")
+        self.ordinary, self._large = _Lane(threads, "decode"), _Lane(1, "decode-large")
         self._timer = metrics.stages.labels("decode")
 
     async def photo(self, upload: Upload, size: int) -> Photo:
@@ -37,13 +37,13 @@ class Decoding:
             image = open_image(upload.unwrap(data))
             return image if image.width * image.height > _LARGE else finish(image)
 
-        result = await self._ordinary.run(start)
+        result = await self.ordinary.run(start)
         return (
             result if isinstance(result, Photo) else await self._large.run(lambda: finish(result))
         )
 
     def close(self) -> None:
-        self._ordinary.pool.shutdown()
+        self.ordinary.pool.shutdown()
         self._large.pool.shutdown()
 
 

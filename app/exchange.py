@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 from starlette.requests import ClientDisconnect, Request
 
 from app import uploads
+from app.admission import Ticket
 from app.problems import Code, RefusalError, failure, refusal_for
 from app.service import Service
 from app.uploads import Chunks, Upload
-from swincap.model import Model
-from swincap.result import Caption, Options
 
 Result = TypeVar("Result")
 Reader = Callable[[Request, Chunks], Awaitable[list[Upload]]]
+Work = Callable[[Upload, Ticket], Awaitable[Result]]
 
 _log = logging.getLogger(__name__)
 
@@ -26,17 +26,19 @@ def service_of(request: Request) -> Service:
     return service
 
 
-async def caption_one(request: Request, read: Reader, model: Model, options: Options) -> Caption:
-    ((_, result),) = await caption_all(request, read, uploads.body_limit(request), model, options)
+async def exchange_one(
+    request: Request, work: Work[Result], read: Reader = uploads.read_one
+) -> Result:
+    ((_, result),) = await exchange_all(request, work, read, uploads.body_limit(request))
     if isinstance(result, RefusalError):
         raise result
     return result
 
 
-async def caption_all(
-    request: Request, read: Reader, limit: int, model: Model, options: Options
-) -> list[tuple[str, Caption | RefusalError]]:
-    """Each file's name, with its caption or its own refusal."""
+async def exchange_all(
+    request: Request, work: Work[Result], read: Reader, limit: int
+) -> list[tuple[str, Result | RefusalError]]:
+    """Each file's name, with its result or its own refusal."""
     service = service_of(request)
     settings = service.settings
     limit = min(limit, service.admission.max_body)
@@ -46,9 +48,9 @@ async def caption_all(
         raise uploads.too_large(limit)
     deadline = asyncio.get_running_loop().time() + settings.request_timeout
 
-    async def caption(upload: Upload) -> Caption | RefusalError:
+    async def attempt(upload: Upload) -> Result | RefusalError:
         try:
-            return await service.caption(upload, ticket, model, options)
+            return await work(upload, ticket)
         except Exception as error:
             if refusal := refusal_for(error):  # anew, without the traceback that holds the image
                 return RefusalError(refusal.problem.code, refusal.problem.detail)
@@ -64,7 +66,7 @@ async def caption_all(
         ticket.enqueue(len(files))
         late = f"No answer within {settings.request_timeout:g} seconds."
         async with _until(deadline, "deadline", late):
-            results = await _while_connected(request, [caption(upload) for upload in files])
+            results = await _while_connected(request, [attempt(upload) for upload in files])
     return [(upload.filename, result) for upload, result in zip(files, results, strict=True)]
 
 
@@ -88,7 +90,8 @@ async def _while_connected(
 
     results, gone = asyncio.gather(*work), asyncio.ensure_future(departure())
     try:
-        await asyncio.wait([results, gone], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [results, gone]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not results.done():
             raise ClientDisconnect
         return results.result()

@@ -51,7 +51,7 @@ class Observer:
                 refusal = failure(request_id)
             code = refusal.problem.code
             if status is None:
-                await refusal.response()(scope, receive, send_marked)
+                await refusal.response(openai="/v1/" in scope["path"])(scope, receive, send_marked)
             error.__traceback__ = error.__context__ = None  # frees the body now, with no collector
         route = getattr(scope.get("route"), "path", "other")
         seconds = time.monotonic() - started

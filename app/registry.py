@@ -33,7 +33,10 @@ class Registry:
     def __init__(self, settings: Settings, device: torch.device, metrics: Metrics) -> None:
         self._store, self._device, self._metrics = settings.store, device, metrics
         self._cache = cache_folder(settings.cache_dir)
-        folder = Path(os.path.abspath(store.find_model(settings.model, settings.store)))
+        self._banned_words = settings.banned_words
+        folder = Path(
+            os.path.abspath(store.find_model(settings.model, settings.store, self._cache))
+        )
         self.default = folder.name
         self._outside = (
             {} if settings.model in store.list_models(self._store) else {self.default: folder}
@@ -102,7 +105,7 @@ class Registry:
             return
         encoder = encoder or open_encoder(bundle.encoder, self._device, self._cache)
         self._encoders[key] = encoder
-        model = Model(bundle, encoder)
+        model = Model(bundle, encoder, self._banned_words)
         model.warm_up()
         self._loaded[name] = stamp
         self._publish(self.models | {name: model})

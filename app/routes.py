@@ -1,5 +1,6 @@
 """The routes of swincap's own API."""
 
+import functools
 import secrets
 from typing import Annotated, Any
 
@@ -8,7 +9,8 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from app import uploads
-from app.exchange import caption_all, caption_one, service_of
+from app.admission import Ticket
+from app.exchange import Work, exchange_all, exchange_one, service_of
 from app.problems import RefusalError, documented
 from app.schemas import (
     BatchResults,
@@ -20,7 +22,8 @@ from app.schemas import (
     NamedProblem,
     ServedModel,
 )
-from swincap.result import Caption
+from app.uploads import Upload
+from swincap.result import Caption, png_of
 
 _FILE = {"type": "string", "format": "binary"}
 _bearer = HTTPBearer(auto_error=False, description="Needed only where the operator set a key.")
@@ -59,6 +62,11 @@ async def check_key(
         raise RefusalError("unauthorized", cause)
 
 
+async def _captioning(request: Request, query: CaptionQuery) -> Work[Caption]:
+    service = service_of(request)
+    return functools.partial(service.caption, model=await service.model(query.model), options=query)
+
+
 guarded = APIRouter(dependencies=[Depends(check_key)])
 probes = APIRouter()
 
@@ -66,15 +74,31 @@ probes = APIRouter()
 @guarded.post("/caption", responses=documented(), openapi_extra=ONE_IMAGE)
 async def caption(request: Request, query: Annotated[CaptionQuery, Query()]) -> Caption:
     """Caption one image: a form's `image` or `file`, JSON with base64, or the bytes themselves."""
-    model = await service_of(request).model(query.model)
-    return await caption_one(request, uploads.read_one, model, query)
+    return await exchange_one(request, await _captioning(request, query))
+
+
+@guarded.post(
+    "/caption/overlay",
+    response_class=Response,
+    responses=documented() | {200: {"content": {"image/png": {}}}},
+    openapi_extra=ONE_IMAGE,
+)
+async def caption_overlay(request: Request, query: Annotated[CaptionQuery, Query()]) -> Response:
+    """A PNG with one panel for each word of the caption, lit where the model looked."""
+    captioning = await _captioning(request, query.model_copy(update={"attention": True}))
+
+    async def draw(upload: Upload, ticket: Ticket) -> bytes:
+        result = await captioning(upload, ticket)
+        return await service_of(request).aside(lambda: png_of(result))
+
+    return Response(await exchange_one(request, draw), media_type="image/png")
 
 
 @guarded.post("/caption/batch", responses=documented(), openapi_extra=_MANY_IMAGES)
 async def caption_batch(request: Request, query: Annotated[CaptionQuery, Query()]) -> BatchResults:
     """Caption up to 64 files of a form, 512 MiB in all. A bad file fails alone."""
-    model = await service_of(request).model(query.model)
-    results = await caption_all(request, uploads.read_many, uploads.MAX_BATCH_BYTES, model, query)
+    captioning = await _captioning(request, query)
+    results = await exchange_all(request, captioning, uploads.read_many, uploads.MAX_BATCH_BYTES)
     return BatchResults(
         results=[
             NamedProblem(filename=name, error=result.problem)

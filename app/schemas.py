@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from app.problems import Problem
 from swincap.result import Caption, ModelInfo, Options
@@ -17,7 +17,9 @@ class CaptionQuery(Options):
 class JsonImage(BaseModel):
     model_config = ConfigDict(extra="allow")
 
-    image: str = Field(description="Base64, or a data: URL.")
+    image: str = Field(
+        validation_alias=AliasChoices("image", "inputs"), description="Base64, or a data: URL."
+    )
 
 
 class NamedCaption(Caption):

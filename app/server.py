@@ -36,7 +36,9 @@ class Server(uvicorn.Server):
         )
         super().__init__(config)
         self._service = service
-        service.loaded.add_done_callback(lambda loaded: loaded.exception() and self.stop_now())
+        service.loaded.add_done_callback(
+            lambda loaded: self.stop_now() if loaded.exception() else None
+        )
 
     def stop_now(self) -> None:
         """Stop listening at once. Accepted requests still finish."""

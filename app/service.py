@@ -3,13 +3,14 @@
 import asyncio
 import logging
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 
 import torch
 
 from app.admission import Admission, Ticket
 from app.batching import Batcher
-from app.decoding import Decoding
+from app.decoding import Decoding, Result
 from app.metrics import Metrics
 from app.problems import RefusalError
 from app.registry import Registry
@@ -93,6 +94,10 @@ class Service:
         photo = await self._decoding.photo(upload, model.image_size)
         ticket.decoded(size)
         return await asyncio.wrap_future(self._batcher.submit(model, photo, options))
+
+    async def aside(self, work: Callable[[], Result]) -> Result:
+        """Other work that is too slow for the event loop."""
+        return await self._decoding.ordinary.run(work)
 
     def _keep_models(self) -> None:
         try:

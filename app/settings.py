@@ -21,13 +21,18 @@ class Settings(BaseSettings):
     port: int = Field(_PORT, ge=0, le=65535, description="The port to listen on.")
     store: Path | None = Field(None, description="A folder of bundles to add, and to watch.")
     model: str = Field(
-        DEFAULT_MODEL, description="The default model: a name, or a bundle's folder."
+        DEFAULT_MODEL,
+        description="The default model: a name, a bundle's folder or a hub repository.",
     )
     device: DeviceName = Field("auto", description="auto takes a CUDA GPU if there is one.")
     threads: int | None = Field(None, ge=1, le=1024, description="Else one for each usable core.")
     cache_dir: Path | None = Field(None, description="Where encoder exports are kept.")
     api_key: SecretStr | None = Field(None, description="Require this Bearer token.")
     cors_origins: str = Field("", description="Origins that browsers may call from, with commas.")
+    banned_words: str = Field("", description="Words or phrases never to write, with commas.")
+    withhold_low_confidence: bool = Field(
+        False, description="The text-only routes return nothing in place of a doubtful caption."
+    )
     max_queue: int = Field(128, ge=1, description="Photos accepted and not yet answered.")
     upload_memory: int = Field(768, ge=1, description="MiB for all uploads not yet decoded.")
     request_timeout: float = Field(30, gt=0, description="Seconds to answer in, upload included.")

@@ -63,7 +63,7 @@ async def receive(request: Request, ticket: Ticket, limit: int, patience: float)
     async with contextlib.aclosing(request.stream()) as stream:
         while True:
             async with asyncio.timeout(patience) as timer:
-                ticket.on_evicted = lambda: timer.expired() or timer.reschedule(0)
+                ticket.on_evicted = lambda: None if timer.expired() else timer.reschedule(0)
                 try:
                     chunk = await anext(stream, None)
                 finally:
@@ -82,7 +82,7 @@ async def read_one(request: Request, chunks: Chunks) -> list[Upload]:
     kind = media_type(request)
     if kind != "multipart/form-data":
         unwrap = _image_in_json if kind == "application/json" else bytes
-        return [Upload(await read_whole(chunks), unwrap=unwrap)]
+        return [Upload(await _read_whole(chunks), unwrap=unwrap)]
     files = await _read_form(request, chunks)
     images = [upload for field, upload in files if field in _FIELDS]
     if len(images) > 1:
@@ -97,6 +97,10 @@ async def read_one(request: Request, chunks: Chunks) -> list[Upload]:
     return images
 
 
+async def read_raw(request: Request, chunks: Chunks) -> list[Upload]:
+    return [Upload(await _read_whole(chunks))]
+
+
 async def read_many(request: Request, chunks: Chunks) -> list[Upload]:
     """Every file of a form, in order, whatever its field."""
     is_form = media_type(request) == "multipart/form-data"
@@ -106,7 +110,7 @@ async def read_many(request: Request, chunks: Chunks) -> list[Upload]:
     return [upload for _, upload in files]
 
 
-async def read_whole(chunks: Chunks) -> bytes:
+async def _read_whole(chunks: Chunks) -> bytes:
     buffer = io.BytesIO()  # hands over its bytes without a second copy
     async for chunk in chunks:
         buffer.write(chunk)

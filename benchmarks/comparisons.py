@@ -11,30 +11,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 import typer
-from pycocoevalcap.bleu.bleu_scorer import BleuScorer
-from pycocoevalcap.cider.cider import Cider
 
+from benchmarks.intervals import Sample, print_table
 from swincap.captioner import load_model
 from swincap.hardware import cache_folder, pick_device
 from training.corpus import Corpus, Example, check_photos, gather
-from training.evaluation import captions_by_width, score_examples
+from training.evaluation import captions_by_width
 from training.processes import Processes
 from training.readers import ColumnNames
 from training.recipe import build_recipe
 from training.run import Workplace, train
-from training.scoring import plain
 
-RESAMPLES = 1000
 WIDTH = 3
 
 # Name: the title, and what differs from the default recipe.
 ROWS: dict[str, tuple[str, dict[str, Any]]] = {
-    "base": ("Swin-T, the default recipe", {}),
+    "base": ("Swin-T", {}),
     "vit": ("ViT-B/16", {"encoder": "vit-b"}),
     "resnet": ("ResNet-50", {"encoder": "resnet-50"}),
+    "swin-160": ("Swin-T at 160 pixels", {"image_size": 160}),
     "noise": ("With noise injection", {"noise_weight": 0.1}),
     "augmented": ("With flip and crop", {"flip": True, "crop": True, "views": 2}),
     "glove": ("GloVe, 50 wide, frozen", {"freeze_embeddings": True, "tie_embeddings": False}),
@@ -71,50 +68,15 @@ def corrupt(corpus: Corpus, foreign: Sequence[str]) -> Corpus:
     return replace(corpus, examples=examples)
 
 
-class Sample:
-    """One row's captions, scored on the same resamples of the photos as every other row's."""
-
-    def __init__(self, captions: Sequence[str], examples: Sequence[Example]) -> None:
-        self.scores = score_examples(captions, examples, "en")
-        truth = {i: [plain(text, "en") for text in e.references] for i, e in enumerate(examples)}
-        written = {i: [plain(text, "en")] for i, text in enumerate(captions)}
-        count = len(captions)
-        weights = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
-        counts = np.array([self._ngram_counts(written[i][0], truth[i]) for i in range(count)])
-        totals = weights @ counts
-        precision = np.exp(np.log(totals[:, :4] / totals[:, 4:8]).mean(1))
-        brevity = np.exp(np.minimum(0, 1 - totals[:, 8] / totals[:, 4]))
-        cider = Cider().compute_score(truth, written)[1]
-        self.resampled = {
-            "bleu4": 100 * precision * brevity,
-            "cider": 100 * weights @ cider / count,
-        }
-
-    @staticmethod
-    def _ngram_counts(caption: str, references: list[str]) -> list[int]:
-        (cooked,) = BleuScorer(caption, references).ctest
-        closest = min(
-            cooked["reflen"], key=lambda length: (abs(length - cooked["testlen"]), length)
-        )
-        return [*cooked["correct"], *cooked["guess"], closest]
-
-    def cells(self, against: "Sample | None") -> list[str]:
-        cells = [f"{self.scores[f'bleu{n}']:.1f}" for n in (1, 2, 3)]
-        for name, values in self.resampled.items():
-            low, high = np.percentile(values, [2.5, 97.5])
-            cells.append(f"{self.scores[name]:.1f} ± {(high - low) / 2:.1f}")
-            if against:
-                low, high = np.percentile(values - against.resampled[name], [2.5, 97.5])
-            cells.append(f"{low:+.1f} to {high:+.1f}" if against else "")
-        return cells
-
-
-def print_table(title: str, rows: Sequence[tuple[str, Sample, Sample | None]]) -> None:
-    print(
-        f"\n| {title} | BLEU-1 | BLEU-2 | BLEU-3 | BLEU-4 | Change | CIDEr | Change |\n|{' --- |' * 8}"
+def compare(title: str, rows: Sequence[tuple[str, Sample, Sample | None]]) -> None:
+    print_table(
+        [title, "BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "Change", "CIDEr", "Change"],
+        [
+            [name, *(f"{sample.scores[f'bleu{n}']:.1f}" for n in (1, 2, 3))]
+            + [cell for metric in ("bleu4", "cider") for cell in sample.cells(metric, against)]
+            for name, sample, against in rows
+        ],
     )
-    for name, sample, against in rows:
-        print(f"| {' | '.join([name, *sample.cells(against)])} |")
 
 
 def print_tables(out: Path, dev: Sequence[Example]) -> None:
@@ -125,8 +87,8 @@ def print_tables(out: Path, dev: Sequence[Example]) -> None:
     }
     base = samples["base", WIDTH]
     against = {"base": None, "repaired": samples["corrupted", WIDTH]}
-    print_table("Model", [(ROWS[n][0], samples[n, WIDTH], against.get(n, base)) for n in ROWS])
-    print_table(
+    compare("Model", [(ROWS[n][0], samples[n, WIDTH], against.get(n, base)) for n in ROWS])
+    compare(
         "Embeddings",
         [
             (
@@ -139,7 +101,7 @@ def print_tables(out: Path, dev: Sequence[Example]) -> None:
         ],
     )
     greedy = samples["base", 1]
-    print_table(
+    compare(
         "Beam width",
         [(str(w), samples["base", w], greedy if w > 1 else None) for w in range(1, 11)],
     )
@@ -148,7 +110,7 @@ def print_tables(out: Path, dev: Sequence[Example]) -> None:
 def main(
     data: Path,
     out: Path = Path("runs/comparisons"),
-    steps: int = 1500,
+    steps: int = 1125,
     only: list[str] | None = None,
 ) -> None:
     """DATA holds flickr8k/, glove/ and uit-viic/."""
@@ -163,7 +125,14 @@ def main(
     corrupted = corrupt(corpus, [text for each in vietnamese for text in each.references])
     workplace = Workplace(Processes(pick_device("auto")), cache_folder(), overwrite=True)
     for name in only or ROWS:
-        flags = ROWS[name][1] | {"steps": steps, "score_every": steps, "language": "en"}
+        flags = ROWS[name][1] | {
+            "steps": steps,
+            "score_every": steps,
+            "language": "en",
+            "calibrate": False,
+            "length_penalty": 0,
+            "no_repeat": 0,
+        }
         if name == "glove":
             flags["word_vectors"] = next((data / "glove").glob("*.txt")).resolve()
         torch.set_num_threads(threads)

@@ -1,7 +1,6 @@
 """Check a GPU's captions against the CPU's, and measure photos a second. Needs no network."""
 
 import copy
-import dataclasses
 import sys
 import time
 from collections.abc import Sequence
@@ -55,7 +54,7 @@ def main(model: str = "en", device: DeviceName = "cuda", count: int = 256) -> No
     backbone = backbone_for(bundle.encoder)
     reference, fast = (
         Model(
-            dataclasses.replace(bundle, decoder=copy.deepcopy(bundle.decoder)),
+            copy.deepcopy(bundle),
             TorchEncoder(copy.deepcopy(backbone), place, "check"),
         )
         for place in (torch.device("cpu"), target)

@@ -5,24 +5,35 @@ import json
 import os
 import shutil
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import safetensors.torch
+import torch
 from pydantic import TypeAdapter, ValidationError
 
+from swincap.confidence import Judge
 from swincap.decoder import Decoder
 from swincap.errors import ModelError
-from swincap.manifest import FORMAT_VERSION, EncoderSpec, Manifest, describe
+from swincap.lstm import LstmDecoder
+from swincap.manifest import (
+    BUNDLE_FILES,
+    CARD,
+    DECODER,
+    ENCODER,
+    FORMAT_VERSION,
+    JUDGE,
+    MANIFEST,
+    VOCABULARY,
+    DecoderSpec,
+    EncoderSpec,
+    Manifest,
+    describe,
+)
 from swincap.result import ModelInfo
 from swincap.text import SPECIALS, Vocabulary
+from swincap.transformer import TransformerDecoder
 from swincap.weights import sha256_of
-
-MANIFEST = "manifest.json"
-DECODER = "decoder.safetensors"
-VOCABULARY = "vocabulary.json"
-ENCODER = "encoder.safetensors"
-CARD = "README.md"  # has no checksum, so that its owner can edit it
 
 
 @dataclass(frozen=True)
@@ -30,9 +41,13 @@ class Bundle:
     folder: Path
     manifest: Manifest
     vocabulary: Vocabulary
-    decoder: Decoder
-    card: str
-    digest: str
+    decoders: list[Decoder]  # several in an ensemble
+    judge: Judge | None = None
+    card: str = ""
+    digest: str = ""
+
+    def with_manifest(self, **changes: object) -> "Bundle":
+        return replace(self, manifest=self.manifest.model_copy(update=changes))
 
     @property
     def info(self) -> ModelInfo:
@@ -48,6 +63,11 @@ class Bundle:
         return spec.model_copy(update={"file": str(self.folder / spec.file)}) if spec.file else spec
 
 
+def new_decoder(spec: DecoderSpec, feature_size: int, vocabulary_size: int) -> Decoder:
+    kind = TransformerDecoder if spec.decoder == "transformer" else LstmDecoder
+    return kind(spec, feature_size, vocabulary_size)
+
+
 def read_bundle(folder: Path) -> Bundle:
     try:
         return _read(Path(os.path.abspath(folder)))  # a link keeps its own name
@@ -55,7 +75,7 @@ def read_bundle(folder: Path) -> Bundle:
         cause = f"cannot read {Path(error.filename or folder).name}: {error.strerror}"
     except ValidationError as error:
         cause = describe(error)
-    except (ValueError, RuntimeError, safetensors.SafetensorError) as error:
+    except (ValueError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
         cause = " ".join(str(error).split())
     raise ModelError(f"{folder} is not a usable model bundle: {cause.rstrip('.')}.")
 
@@ -63,7 +83,8 @@ def read_bundle(folder: Path) -> Bundle:
 def _read(folder: Path) -> Bundle:
     written = (folder / MANIFEST).read_bytes()
     manifest = _parse_manifest(written)
-    contents = {name: (folder / name).read_bytes() for name in (DECODER, VOCABULARY)}
+    names = [DECODER, VOCABULARY, *manifest.files.keys() & {JUDGE}]
+    contents = {name: (folder / name).read_bytes() for name in names}
     sums = {name: hashlib.sha256(data).hexdigest() for name, data in contents.items()}
     if manifest.encoder.file == ENCODER:
         sums[ENCODER] = sha256_of(folder / ENCODER)
@@ -72,16 +93,29 @@ def _read(folder: Path) -> Bundle:
             raise ValueError(f"{name} does not match its SHA-256 in {MANIFEST}")
     tokens = TypeAdapter(list[str]).validate_json(contents[VOCABULARY])
     vocabulary = Vocabulary(tokens[len(SPECIALS) :])
-    weights = safetensors.torch.load(contents[DECODER])
-    if not all(tensor.isfinite().all() for tensor in weights.values()):
-        raise ValueError(f"{DECODER} holds numbers that are not finite")
-    decoder = Decoder(manifest.decoder, manifest.feature_size, len(vocabulary))
-    decoder.load_state_dict(weights)
+    specs = manifest.decoder, *manifest.more_decoders
+    decoders = [new_decoder(spec, manifest.feature_size, len(vocabulary)).eval() for spec in specs]
+    torch.nn.ModuleList(decoders).load_state_dict(_tensors(DECODER, contents[DECODER]))
+    judge = None
+    if JUDGE in contents:
+        judge = Judge(**{k: v.float() for k, v in _tensors(JUDGE, contents[JUDGE]).items()})
     card = (folder / CARD).read_bytes() if (folder / CARD).exists() else b""
     digest = hashlib.sha256(written + card).hexdigest()[:12]
     return Bundle(
-        folder, manifest, vocabulary, decoder.eval(), card.decode(errors="replace"), digest
+        folder, manifest, vocabulary, decoders, judge, card.decode(errors="replace"), digest
     )
+
+
+def _tensors(name: str, data: bytes) -> dict[str, torch.Tensor]:
+    tensors = safetensors.torch.load(data)
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise ValueError(f"{name} holds numbers that are not finite")
+    return tensors
+
+
+def _halved(tensors: dict[str, torch.Tensor]) -> bytes:
+    halves = {k: v.half() if v.is_floating_point() else v for k, v in tensors.items()}
+    return safetensors.torch.save({k: v.cpu().contiguous() for k, v in halves.items()})
 
 
 def _parse_manifest(written: bytes) -> Manifest:
@@ -103,45 +137,31 @@ def check_target(folder: Path, *, overwrite: bool) -> None:
         raise ModelError(f"{folder} exists and is not a model bundle. Choose another place.")
     if not overwrite:
         raise ModelError(f"{folder} holds a model already. Choose another place, or --overwrite.")
-    others = {path.name for path in folder.iterdir()} - {
-        MANIFEST,
-        DECODER,
-        VOCABULARY,
-        ENCODER,
-        CARD,
-    }
+    others = {path.name for path in folder.iterdir()} - {MANIFEST, CARD, *BUNDLE_FILES}
     if others - {".DS_Store"}:
         raise ModelError(f"Replacing {folder} would delete {max(others)} in it. Move that first.")
 
 
-def write_bundle(
-    folder: Path,
-    manifest: Manifest,
-    vocabulary: Vocabulary,
-    decoder: Decoder,
-    card: str,
-    *,
-    encoder_file: Path | None = None,
-    overwrite: bool = False,
-) -> Bundle:
-    """`encoder_file` is copied inside, so that the bundle needs nothing else."""
+def write_bundle(folder: Path, bundle: Bundle, *, overwrite: bool = False) -> Bundle:
+    """An encoder that is a file, and not the hub's, is copied inside, so that the folder can move."""
     check_target(folder, overwrite=overwrite)
     target = folder.resolve()
     staging = target.with_name(f".{target.name}.{uuid.uuid4().hex}")  # stores skip hidden folders
     staging.mkdir(parents=True)
     try:
-        halves = {k: v.detach().cpu().half().contiguous() for k, v in decoder.state_dict().items()}
-        (staging / DECODER).write_bytes(safetensors.torch.save(halves))
-        tokens = json.dumps([*SPECIALS, *vocabulary.words], ensure_ascii=False, indent=0)
+        (staging / DECODER).write_bytes(_halved(torch.nn.ModuleList(bundle.decoders).state_dict()))
+        if bundle.judge:
+            (staging / JUDGE).write_bytes(_halved(vars(bundle.judge)))
+        tokens = json.dumps([*SPECIALS, *bundle.vocabulary.words], ensure_ascii=False, indent=0)
         (staging / VOCABULARY).write_text(tokens + "\n", encoding="utf-8")
-        encoder = manifest.encoder
-        if encoder_file:
-            shutil.copyfile(encoder_file, staging / ENCODER)
+        encoder = bundle.encoder
+        if encoder.file:
+            shutil.copyfile(encoder.file, staging / ENCODER)
             encoder = encoder.model_copy(update={"file": ENCODER})
         files = {path.name: sha256_of(path) for path in sorted(staging.iterdir())}
-        manifest = manifest.model_copy(update={"encoder": encoder, "files": files})
+        manifest = bundle.manifest.model_copy(update={"encoder": encoder, "files": files})
         (staging / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        (staging / CARD).write_text(card, encoding="utf-8")
+        (staging / CARD).write_text(bundle.card, encoding="utf-8")
         read_bundle(staging)
         _put_in_place(staging, target)
     finally:

@@ -1,5 +1,6 @@
 """The library's front door."""
 
+import operator
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -40,12 +41,17 @@ class Captioner:
         store: str | os.PathLike[str] | None = None,
         device: DeviceName = "auto",
         cache_dir: str | os.PathLike[str] | None = None,
+        banned_words: str | Iterable[str] = (),
     ) -> Self:
-        """Load a built-in model, one in `store`, or a bundle's folder.
+        """Load a built-in model, one in `store`, a bundle's folder, or a hub repository's bundle.
 
         The first load of an encoder downloads it and, on a CPU, exports it into `cache_dir`.
         """
-        return cls(load_model(model, store=store, device=device, cache_dir=cache_dir))
+        return cls(
+            load_model(
+                model, store=store, device=device, cache_dir=cache_dir, banned_words=banned_words
+            )
+        )
 
     @property
     def model(self) -> ModelInfo:
@@ -63,7 +69,8 @@ class Captioner:
         if isinstance(images, str | bytes):
             raise TypeError("caption_many takes a list of images. For one, use caption.")
         captions = []
-        for index, result in enumerate(self._model.stream(images, parse_options(**options))):
+        results = self._model.stream(images, parse_options(**options), operator.length_hint(images))
+        for index, result in enumerate(results):
             if isinstance(result, ImageError):
                 raise type(result)(f"Image {index}: {result}")
             captions.append(result)
@@ -76,13 +83,13 @@ def load_model(
     store: str | os.PathLike[str] | None = None,
     device: DeviceName = "auto",
     cache_dir: str | os.PathLike[str] | None = None,
+    banned_words: str | Iterable[str] = (),
     reference: bool = False,
 ) -> Model:
-    bundle = read_bundle(find_model(model, Path(store) if store else None))
     cache = cache_folder(cache_dir)
-    return Model(
-        bundle, open_encoder(bundle.encoder, pick_device(device), cache, reference=reference)
-    )
+    bundle = read_bundle(find_model(model, Path(store) if store else None, cache))
+    encoder = open_encoder(bundle.encoder, pick_device(device), cache, reference=reference)
+    return Model(bundle, encoder, banned_words)
 
 
 def parse_options(**options: Unpack[_Keywords]) -> Options:

@@ -75,10 +75,13 @@ class _Notes(logging.Handler):
         note(record.getMessage())
 
 
+def printable(text: str) -> str:
+    """One line, in which a user's text cannot pass for terminal codes."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def note(message: str) -> None:
-    """One line on standard error, in which a user's text cannot pass for terminal codes."""
-    line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
-    print(line, file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 def run(program: typer.Typer, name: str) -> None:

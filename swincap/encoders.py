@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-import onnxruntime
 import torch
 from torch import Tensor, nn
 
 from swincap.errors import ModelError
+from swincap.graphs import open_session
 from swincap.images import Pixels
 from swincap.manifest import EncoderSpec
 
@@ -44,10 +44,7 @@ class OnnxEncoder:
     batch_size = 1
 
     def __init__(self, graph: Path, identity: str) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._session = open_session(graph)
         self.device = torch.device("cpu")
         self.identity = identity
 

@@ -1,14 +1,11 @@
 """The papers' figure: the photo, then one panel for each word, lit where the model looked."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
-
-from swincap.errors import InvalidOptionError
-from swincap.images import Pixels
-from swincap.result import Caption
 
 _PANEL = 224  # pixels along a panel's longer side
 _COLUMNS = 5
@@ -17,17 +14,15 @@ _LABEL = 28
 _SHADE = 0.2  # brightness where the model did not look
 
 
-def draw_figure(pixels: Pixels, caption: Caption) -> Image.Image:
-    """`pixels` is the square that the model saw. The panels give it its own shape again."""
-    if any(token.attention is None for token in caption.tokens):
-        raise InvalidOptionError("The figure needs the maps. Caption with attention on.")
-    scale = _PANEL / max(caption.image.width, caption.image.height)
-    width, height = (
-        max(_PANEL // 2, round(side * scale))
-        for side in (caption.image.width, caption.image.height)
-    )
-    photo = Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC)
-    panels = [("", photo), *((t.text, _lit(photo, np.array(t.attention))) for t in caption.tokens)]
+def draw_figure(
+    seen: bytes, width: int, height: int, maps: Sequence[tuple[str, list[list[float]]]]
+) -> Image.Image:
+    """`seen` is the square that the model saw. The panels give it the photo's shape again."""
+    scale = _PANEL / max(width, height)
+    width, height = (max(_PANEL // 2, round(side * scale)) for side in (width, height))
+    square = Image.frombytes("RGB", (math.isqrt(len(seen) // 3),) * 2, seen)
+    photo = square.resize((width, height), Image.Resampling.BICUBIC)
+    panels = [("", photo), *((word, _lit(photo, np.array(grid))) for word, grid in maps)]
     columns, rows = min(_COLUMNS, len(panels)), math.ceil(len(panels) / _COLUMNS)
     across, down = width + _GAP, height + _LABEL + _GAP
     page = Image.new("RGB", (columns * across + _GAP, rows * down + _GAP), "white")

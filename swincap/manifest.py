@@ -6,6 +6,15 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+CARD = "README.md"  # has no checksum, so that its owner can edit it
+BUNDLE_FILES = DECODER, VOCABULARY, ENCODER, JUDGE = (
+    "decoder.safetensors",
+    "vocabulary.json",
+    "encoder.safetensors",
+    "confidence.safetensors",
+)
+
 MAX_BEAM_SIZE = 10
 MAX_LENGTH = 100
 
@@ -53,8 +62,9 @@ class EncoderSpec(Spec):
 
 
 class DecoderSpec(Spec):
-    layers: int = Field(1, ge=1, le=16, description="LSTM layers.")
-    hidden_size: Width = Field(512, description="Units in each LSTM layer.")
+    decoder: Literal["lstm", "transformer"] = Field("lstm", description="What writes the words.")
+    layers: int = Field(1, ge=1, le=16, description="Layers of the decoder.")
+    hidden_size: Width = Field(512, description="Units in each layer.")
     embedding_size: Width = Field(256, description="Width of a word's vector.")
     memory_size: Width = Field(384, description="Width that each cell's feature is projected to.")
     attention: Literal["dot", "additive"] = Field("dot", description="How cells are scored.")
@@ -66,6 +76,9 @@ class DecoderSpec(Spec):
     )
     tie_embeddings: bool = Field(True, description="Use the word vectors as the output layer.")
     dropout: float = Field(0.4, ge=0, lt=1, description="Share of units dropped in training.")
+    class_hints: bool = Field(
+        False, description="Favour words that name the encoder's ImageNet guess. English only."
+    )
 
 
 class TokenizerRules(Spec):
@@ -77,6 +90,9 @@ class SearchSpec(Spec):
     max_length: int = Field(30, ge=1, le=MAX_LENGTH, description="Words in a caption at most.")
     length_penalty: float = Field(
         0.0, ge=0, le=2, description="Rank sentences by log-probability over length to this power."
+    )
+    no_repeat: int = Field(
+        0, ge=0, le=MAX_LENGTH, description="Repeat no phrase of this many words. 0 allows any."
     )
 
 
@@ -95,8 +111,11 @@ class Manifest(Spec):
     encoder: EncoderSpec
     feature_size: Width
     decoder: DecoderSpec = DecoderSpec()
+    more_decoders: list[DecoderSpec] = Field([], max_length=15)  # an ensemble's others
     tokenizer: TokenizerRules = TokenizerRules()
     search: SearchSpec = SearchSpec()
+    dangling_words: list[str] = []  # a caption avoids ending on these
+    low_confidence_below: float = Field(0.2, ge=0, le=1)
     scores: dict[str, dict[str, float]] = {}  # split, then metric, x100
     seeded_splits: dict[Sha256, SeededSplit] = {}  # by the caption file's contents
     files: dict[str, Sha256] = {}

@@ -1,36 +1,54 @@
 """A bundle made ready on a device: photos in, captions out."""
 
+import functools
 import math
-import statistics
-from collections.abc import Iterable, Iterator, Sequence, Sized
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from torch import Tensor
 
+from swincap.alternatives import alternatives
 from swincap.bundle import Bundle
-from swincap.encoders import Encoder, precision_on
-from swincap.errors import ImageError, ModelError
+from swincap.confidence import fluency
+from swincap.encoders import Encoder, OnnxEncoder, precision_on
+from swincap.errors import ImageError, InvalidOptionError, ModelError
 from swincap.hardware import usable_cores
 from swincap.images import ImageSource, Photo, read_photo
 from swincap.parallel import map_chunks
+from swincap.products import pack
 from swincap.result import Alternative, Caption, ImageSize, Options, Token, box_around
+from swincap.rules import Rules
 from swincap.search import Found, Sentence, beam_search
-from swincap.text import compose
+from swincap.text import UNKNOWN, compose, tokenize
 
 _CPU_SEARCH_BATCH = 16  # a larger one is no faster for each photo, and answers later
 
 
 class Model:
-    """Safe to use from several threads."""
+    """Takes over the bundle's decoders. Safe to use from several threads."""
 
-    def __init__(self, bundle: Bundle, encoder: Encoder) -> None:
+    def __init__(
+        self, bundle: Bundle, encoder: Encoder, banned_words: str | Iterable[str] = ()
+    ) -> None:
         self.manifest = manifest = bundle.manifest
         self.encoder = encoder
         self.info = bundle.info
         self.image_size = manifest.encoder.preprocessing.size
         self.batch_size = max(encoder.batch_size, _CPU_SEARCH_BATCH)
-        self._vocabulary = bundle.vocabulary
-        self._decoder = bundle.decoder.to(encoder.device, precision_on(encoder.device))
+        self._vocabulary, self._judge = bundle.vocabulary, bundle.judge
+        self._decoders = [
+            d.to(encoder.device, precision_on(encoder.device)) for d in bundle.decoders
+        ]
+        if isinstance(encoder, OnnxEncoder):
+            for decoder in self._decoders:
+                pack(decoder)
+        self._rules = Rules(
+            len(self._vocabulary),
+            encoder.device,
+            banned=self._phrases(banned_words),
+            dangling=self._vocabulary.encode(manifest.dangling_words),
+        )
 
     def warm_up(self) -> None:
         """Caption a blank photo, which also shows that the encoder and decoder fit together."""
@@ -43,9 +61,9 @@ class Model:
     def caption(self, photos: Sequence[Photo], options: Options) -> list[Caption]:
         return self.describe(photos, self.encoder([photo.pixels for photo in photos]), options)
 
-    def describe(
-        self, photos: Sequence[Photo], features: Tensor, options: Options
-    ) -> list[Caption]:
+    def search(
+        self, features: Tensor, options: Options, costs: Tensor | None = None
+    ) -> list[Found]:
         defaults = self.manifest.search
         spec = defaults.model_copy(
             update={
@@ -53,11 +71,23 @@ class Model:
                 "max_length": options.max_length or defaults.max_length,
             }
         )
-        found = beam_search(self._decoder, features, spec)
-        return [self._present(*pair, options) for pair in zip(photos, found, strict=True)]
+        return beam_search(self._decoders, features, spec, self._rules, costs)
+
+    def describe(
+        self, photos: Sequence[Photo], features: Tensor, options: Options
+    ) -> list[Caption]:
+        found = self.search(features, options)
+        again = functools.partial(
+            self.search, features, options.model_copy(update={"num_captions": 1})
+        )
+        others = alternatives(again, found, options.num_captions - 1, self._rules.dangling)
+        return [
+            self._present(*each, options)
+            for each in zip(photos, features, found, others, strict=True)
+        ]
 
     def stream(
-        self, sources: Iterable[ImageSource], options: Options
+        self, sources: Iterable[ImageSource], options: Options, count: int = 0
     ) -> Iterator[Caption | ImageError]:
         """Caption any number of pictures on all cores, in order. A bad one yields its error."""
 
@@ -68,9 +98,19 @@ class Model:
             return [next(captions) if isinstance(each, Photo) else each for each in read]
 
         cores, size = usable_cores(), self.batch_size
-        if isinstance(sources, Sized):  # so that a few photos still use every core
-            size = max(1, min(size, math.ceil(len(sources) / cores)))
+        if count:  # where it is known, so that a few photos still use every core
+            size = max(1, min(size, math.ceil(count / cores)))
         return map_chunks(work, sources, size, cores)
+
+    def _phrases(self, banned: str | Iterable[str]) -> list[list[int]]:
+        """Those that this model could write. Banning "man" bans "man's" too."""
+        banned = re.split(r"[,;\n]", banned) if isinstance(banned, str) else [*banned]
+        banned += [f"{each.strip()}'s" for each in banned if each.strip()]
+        words = (tokenize(each, self.manifest.language, keep_numbers=True) for each in banned)
+        phrases = [ids for ids in map(self._vocabulary.encode, words) if ids and UNKNOWN not in ids]
+        if len({ids[0] for ids in phrases if len(ids) == 1}) == len(self._vocabulary.words):
+            raise InvalidOptionError(f"The banned words are all that {self.info.name} knows.")
+        return phrases
 
     def _read(self, source: ImageSource) -> Photo | ImageError:
         try:
@@ -78,8 +118,10 @@ class Model:
         except ImageError as error:
             return type(error)(str(error))  # without the traceback, which holds the file's bytes
 
-    def _present(self, photo: Photo, found: Found, options: Options) -> Caption:
-        best, *others = found.sentences[: options.num_captions]
+    def _present(
+        self, photo: Photo, features: Tensor, found: Found, others: list[Sentence], options: Options
+    ) -> Caption:
+        best = found.sentences[0]
         text, spans = compose(self._vocabulary.decode(best.words))
         tokens = [
             Token(text=text[start:end], start=start, end=end, probability=round(probability, 6))
@@ -88,25 +130,29 @@ class Model:
         if options.attention:
             maps = found.attention if options.raw_attention else found.evidence
             side = math.isqrt(maps.shape[-1])
-            grids = maps.double().numpy().reshape(-1, side, side)
+            grids = maps.double().numpy().reshape(-1, side, side).round(6).tolist()
             for token, grid in zip(tokens, grids, strict=True):
-                token.attention = grid.round(6).tolist()
-                token.box = box_around(grid, photo.width, photo.height)
-        return Caption(
+                token.attention, token.box = grid, box_around(grid, photo.width, photo.height)
+        confidence = self._confidence(features, best)
+        caption = Caption(
             caption=text,
-            confidence=_confidence(best),
+            confidence=confidence,
+            low_confidence=confidence < self.manifest.low_confidence_below,
             tokens=tokens,
             alternatives=[
                 Alternative(
                     caption=compose(self._vocabulary.decode(other.words))[0],
-                    confidence=_confidence(other),
+                    confidence=self._confidence(features, other),
                 )
                 for other in others
             ],
             image=ImageSize(width=photo.width, height=photo.height),
             model=self.info,
         )
+        caption._seen = photo.pixels.tobytes() if options.attention else None
+        return caption
 
-
-def _confidence(sentence: Sentence) -> float:
-    return round(statistics.geometric_mean(max(p, 1e-12) for p in sentence.probabilities), 6)
+    def _confidence(self, features: Tensor, sentence: Sentence) -> float:
+        if self._judge is None:
+            return round(fluency(sentence), 4)
+        return round(self._judge(features, sentence, len(self._vocabulary)), 4)

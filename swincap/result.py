@@ -1,11 +1,13 @@
 """What a caller asks for, and what comes back. The service's JSON is these same types."""
 
+import io
 from typing import Annotated
 
-import numpy as np
-from numpy.typing import NDArray
+from PIL import Image
 from pydantic import BaseModel, Field
 
+from swincap.errors import InvalidOptionError
+from swincap.figure import draw_figure
 from swincap.manifest import MAX_BEAM_SIZE, MAX_LENGTH, Spec
 
 _BOX_THRESHOLD = 0.5  # of the strongest cell
@@ -69,18 +71,37 @@ class ModelInfo(BaseModel):
 class Caption(BaseModel):
     caption: str
     confidence: float = Field(description="From 0 to 1, comparable within one model.")
+    low_confidence: bool = Field(description="The confidence is below the model's threshold.")
     tokens: list[Token]
     alternatives: list[Alternative]
     image: ImageSize
     model: ModelInfo
 
+    _seen: bytes | None = None  # the square of RGB pixels that the model saw
 
-def box_around(grid: NDArray[np.float64], width: int, height: int) -> tuple[int, int, int, int]:
+    def overlay(self) -> Image.Image:
+        """The photo, then one panel for each word, lit where the model looked."""
+        if self._seen is None:
+            raise InvalidOptionError("The figure needs the maps. Caption with attention on.")
+        maps = [(token.text, token.attention or []) for token in self.tokens]
+        return draw_figure(self._seen, self.image.width, self.image.height, maps)
+
+    def _repr_png_(self) -> bytes | None:
+        """What a notebook shows."""
+        return None if self._seen is None else png_of(self)
+
+
+def png_of(result: Caption) -> bytes:
+    result.overlay().save(file := io.BytesIO(), "PNG", compress_level=1)
+    return file.getvalue()
+
+
+def box_around(grid: list[list[float]], width: int, height: int) -> tuple[int, int, int, int]:
     """The pixels that hold the strongest cell and the strong cells that connect to it."""
-    side = len(grid)
-    strong = set(map(tuple, np.argwhere(grid >= _BOX_THRESHOLD * grid.max()).tolist()))
-    region = [divmod(int(grid.argmax()), side)]
-    strong.discard(region[0])
+    side, cells = len(grid), [value for row in grid for value in row]
+    least = _BOX_THRESHOLD * max(cells)
+    region = [divmod(cells.index(max(cells)), side)]
+    strong = {divmod(cell, side) for cell, value in enumerate(cells) if value >= least} - {*region}
     for row, column in region:  # grows as it is read
         near = {(row + down, column + right) for down in (-1, 0, 1) for right in (-1, 0, 1)}
         region.extend(near & strong)

@@ -3,8 +3,10 @@
 import os
 from pathlib import Path
 
-from swincap.bundle import MANIFEST
 from swincap.errors import ModelError, UnknownModelError
+from swincap.hardware import cache_folder
+from swincap.hub import REPOSITORY, download_bundle
+from swincap.manifest import MANIFEST
 
 DEFAULT_MODEL = "en"
 BUILT_IN = Path(__file__).parents[1] / "model_store"
@@ -27,8 +29,10 @@ def is_bundle(folder: Path) -> bool:
     return os.path.isfile(folder / MANIFEST)  # Path.is_file raises on lost+found
 
 
-def find_model(model: str | os.PathLike[str], store: Path | None = None) -> Path:
-    """A name in the store, or else a bundle's folder."""
+def find_model(
+    model: str | os.PathLike[str], store: Path | None = None, cache: Path | None = None
+) -> Path:
+    """A name in the store, a bundle's folder, or a hub repository as `owner/name[@revision]`."""
     models = list_models(store)
     if isinstance(model, str) and model in models:
         return models[model]
@@ -38,6 +42,9 @@ def find_model(model: str | os.PathLike[str], store: Path | None = None) -> Path
     inside = list(bundles_in(folder).values()) if os.path.isdir(folder) else []
     if len(inside) == 1:
         return inside[0]
+    named = REPOSITORY.fullmatch(model) if isinstance(model, str) else None
+    if named and not os.path.isdir(folder.parts[0]):  # a mistyped local path goes to no hub
+        return download_bundle(named[1], named[2], cache_folder(cache))
     raise UnknownModelError(
         f"No model is named {os.fspath(model)!r}, and it is not a folder with a {MANIFEST}. "
         f"The models are: {', '.join([*models, *map(str, inside)])}."

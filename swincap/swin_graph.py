@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
 
+from swincap.graphs import RUNTIME_OPS, Graph
 from swincap.manifest import Preprocessing
 
 Array: TypeAlias = NDArray[Any]
@@ -21,7 +21,6 @@ Array: TypeAlias = NDArray[Any]
 _PATCH = 4
 _STAGES = 4
 _LARGEST_WEIGHT = 64  # without VNNI, larger products overflow their 16-bit sums
-_ORT = "com.microsoft"
 
 
 def swin_graph(weights: Mapping[str, Array], preprocessing: Preprocessing) -> onnx.ModelProto:
@@ -43,45 +42,14 @@ def swin_graph(weights: Mapping[str, Array], preprocessing: Preprocessing) -> on
                 wanted,
             )
             block += 1
-    return swin.finish(swin.op("Unsqueeze", swin.norm(tokens, "norm"), [0]), preprocessing.size)
+    return swin.finish(swin.op("Unsqueeze", swin.norm(tokens, "norm"), [0]))
 
 
-class _Graph:
-    """Values are names. Any other input becomes a constant."""
-
-    def __init__(self) -> None:
-        self._nodes: list[onnx.NodeProto] = []
-        self._constants: list[TensorProto] = []
-
-    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        return self.ops(1, kind, *inputs, **attributes)[0]
-
-    def ops(self, outputs: int, kind: str, *inputs: Any, **attributes: Any) -> list[str]:
-        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
-        results = [f"{kind}{len(self._nodes)}.{number}" for number in range(outputs)]
-        self._nodes.append(helper.make_node(kind, names, results, **attributes))
-        return results
-
-    def finish(self, features: str, size: int) -> onnx.ModelProto:
-        pixels = helper.make_tensor_value_info("pixels", TensorProto.UINT8, [1, size, size, 3])
-        output = helper.make_tensor_value_info(features, TensorProto.FLOAT, None)
-        return helper.make_model(
-            helper.make_graph(self._nodes, "swin", [pixels], [output], self._constants),
-            ir_version=11,
-            opset_imports=[helper.make_opsetid("", 23), helper.make_opsetid(_ORT, 1)],
-        )
-
-    def _constant(self, value: Any) -> str:
-        name = f"constant{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
-
-
-class _Swin(_Graph):
+class _Swin(Graph):
     """Tokens are (count, channels). An order lists the grid's cell that each row holds."""
 
     def __init__(self, weights: Mapping[str, Array], window: int) -> None:
-        super().__init__()
+        super().__init__("pixels", "uint8", [1, 32 * window, 32 * window, 3])
         self._weights, self._window = weights, window
 
     def windows(self, side: int, shift: int) -> Array:
@@ -103,7 +71,7 @@ class _Swin(_Graph):
         patches = self.op("Reshape", self.op("Transpose", rows, perm=[0, 2, 1, 3]), [side**2, -1])
         tokens = self.op(
             "Gemm",
-            self.op("Cast", patches, to=TensorProto.FLOAT),
+            self.op("Cast", patches, to=onnx.TensorProto.FLOAT),
             kernel.reshape(-1, len(bias)),
             bias - (kernel * mean).sum((0, 1, 2)),
         )
@@ -125,7 +93,7 @@ class _Swin(_Graph):
         mixed = self.op("Attention", *projections, bias, q_num_heads=heads, kv_num_heads=heads)
         tokens = self.op("Add", tokens, *self._linear(mixed, *self._layer(f"{name}.attn.proj")))
         wide = self._normed_linear(tokens, f"{name}.norm2", f"{name}.mlp.fc1")
-        active = self.op("FastGelu", *wide, domain=_ORT)
+        active = self.op("FastGelu", *wide, domain=RUNTIME_OPS)
         tokens = self.op("Add", tokens, *self._linear(active, *self._layer(f"{name}.mlp.fc2")))
         return self.op("Reshape", tokens, [-1, channels])
 
@@ -163,5 +131,5 @@ class _Swin(_Graph):
             steps = np.abs(rows).max(1).clip(1e-12) / _LARGEST_WEIGHT
             whole = (rows.T / steps).round().astype(np.int8)
             inputs = levels, whole, scale, steps, zero, "", offsets
-            results.append(self.op("MatMulIntegerToFloat", *inputs, domain=_ORT))
+            results.append(self.op("MatMulIntegerToFloat", *inputs, domain=RUNTIME_OPS))
         return results

@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 
 import torch
-from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from swincap.errors import ModelError
+from swincap.hub import download_encoder
 from swincap.manifest import EncoderSpec
 
 # From the names that `transformers` gives Swin and ViT, applied in order.
@@ -35,29 +35,13 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def download(repository: str, revision: str | None, *, offline: bool = False) -> Path:
-    try:
-        return Path(
-            hf_hub_download(
-                repository, "model.safetensors", revision=revision, local_files_only=offline
-            )
-        )
-    except Exception as error:  # the hub's client passes on its transport's errors too
-        raise ModelError(
-            f"Cannot download the encoder {repository} (model.safetensors at "
-            f"{revision or 'main'}) from Hugging Face: {type(error).__name__}. To supply a local "
-            "copy, run `swincap pull NAME --to DIR` on a machine with a network, copy DIR here, "
-            "and pass `--store DIR`."
-        ) from error
-
-
 def locate(spec: EncoderSpec, *, offline: bool = False) -> Path:
     """The weights file, checked to be the one that the decoder was trained on."""
     if spec.file:
         path = Path(spec.file)
     else:
         assert spec.repository
-        path = download(spec.repository, spec.revision, offline=offline)
+        path = download_encoder(spec.repository, spec.revision, offline=offline)
     if not path.is_file():
         raise ModelError(f"The encoder's weights are missing: there is no file {path}.")
     if sha256_of(path) != spec.sha256:

@@ -57,15 +57,7 @@ class Batches:
             [each[i] for i in random.permutation(len(each))[:_CAPTIONS_A_PHOTO]]
             for each in captions
         ]
-        longest = max(len(ids) for each in drawn for ids in each)
-        words, targets = np.full((2, len(drawn), max(map(len, drawn)), longest + 1), PAD)
-        for b, each in enumerate(drawn):
-            for k, ids in enumerate(each):
-                words[b, k, : len(ids) + 1] = [START, *ids]
-                targets[b, k, : len(ids) + 1] = [*ids, END]
-        return Batch(
-            self._inputs(examples, epoch), torch.from_numpy(words), torch.from_numpy(targets)
-        )
+        return Batch(self._inputs(examples, epoch), *pad_captions(drawn))
 
     def rate_at(self, step: int) -> float:
         """The share of the peak learning rate."""
@@ -76,6 +68,17 @@ class Batches:
             return _cosine(step % period / period)
         warm = math.ceil(_WARM_UP * self.total)
         return (step + 1) / warm if step < warm else _cosine((step - warm) / (self.total - warm))
+
+
+def pad_captions(captions: Sequence[Sequence[list[int]]]) -> tuple[Tensor, Tensor]:
+    """From each photo's captions, the words and targets of a `Batch`."""
+    longest = max(len(ids) for each in captions for ids in each)
+    words, targets = np.full((2, len(captions), max(map(len, captions)), longest + 1), PAD)
+    for b, each in enumerate(captions):
+        for k, ids in enumerate(each):
+            words[b, k, : len(ids) + 1] = [START, *ids]
+            targets[b, k, : len(ids) + 1] = [*ids, END]
+    return torch.from_numpy(words), torch.from_numpy(targets)
 
 
 @functools.lru_cache(maxsize=2)

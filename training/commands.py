@@ -3,26 +3,30 @@
 import contextlib
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import torch
 from typer import Argument, Option
 
-from swincap.bundle import check_target, read_bundle
+from swincap.bundle import check_target, read_bundle, write_bundle
 from swincap.captioner import load_model
 from swincap.commands import new_program, note, with_flags
-from swincap.hardware import DeviceName, cache_folder, usable_cores
+from swincap.hardware import DeviceName, cache_folder, pick_device, usable_cores
 from swincap.manifest import MAX_BEAM_SIZE
 from swincap.store import find_model
 from training import cleaning, studies
+from training.calibration import calibrate
 from training.corpus import Corpus, SplitMethod, check_photos, gather
-from training.evaluation import captions_by_width, held_out, score_examples
+from training.ensemble import join
+from training.evaluation import captions_by_width, held_out, score_examples, score_splits
 from training.language import main_language
 from training.notices import Notices
 from training.processes import join_processes
 from training.readers import ColumnNames, read_captions
 from training.recipe import Recipe, build_recipe
+from training.report import model_card
 from training.run import Workplace, train
 from training.scoring import summary
 
@@ -37,7 +41,9 @@ ModelName = Annotated[str, Argument(metavar="BUNDLE", help="A bundle's folder, o
 Images = Annotated[
     list[Path] | None, Option(help="A folder of photos. May repeat. Else the caption file's.")
 ]
-RecipeName = Annotated[str | None, Option(help="default, adapt, swin-noise or soft-attention.")]
+RecipeName = Annotated[
+    str | None, Option(help="default, adapt, self-critical, swin-noise or soft-attention.")
+]
 Config = Annotated[Path | None, Option(help="A TOML file of settings. Flags win over it.")]
 Init = Annotated[
     str | None, Option(help="A bundle or model name to adapt, growing its vocabulary.")
@@ -158,6 +164,36 @@ def grid(
             for result in results:
                 point = " ".join(f"{key}={value}" for key, value in result["settings"].items())
                 print(f"{result['run']}  {summary(result)}  {point}")
+
+
+@program.command()
+def ensemble(
+    bundles: Annotated[list[str], Argument(metavar="BUNDLE...", help="With one encoder.")],
+    out: Annotated[Path, Option(help="The bundle to write.")],
+    captions: Annotated[
+        list[Path] | None,
+        Option(help="The training data, to score on and fit the confidence. May repeat."),
+    ] = None,
+    images: Images = None,
+    config: Config = None,
+    overwrite: Overwrite = False,
+    device: Device = "auto",
+    cache_dir: CacheDir = None,
+) -> None:
+    """Join models into one, whose decoders write each caption together."""
+    check_target(out, overwrite=overwrite)
+    members, recipe = [read_bundle(find_model(b)) for b in bundles], build_recipe(None, config, {})
+    bundle, corpus = replace(join(members), folder=out.resolve()), Corpus()
+    bundle = bundle.with_manifest(encoder=members[0].encoder)
+    if captions:
+        corpus = _corpus(captions, images, recipe, recipe.splits)
+        place, cache = pick_device(device), cache_folder(cache_dir)
+        torch.set_num_threads(1)  # each core has a thread of its own
+        bundle = calibrate(bundle, corpus, place, cache)
+        bundle = bundle.with_manifest(scores=score_splits(bundle, corpus, place, cache))
+    card = model_card(bundle, recipe.card, corpus, members)
+    write_bundle(out, replace(bundle, card=card), overwrite=overwrite)
+    note(f"Wrote {out}, with {len(bundle.decoders)} decoders.")
 
 
 @program.command()

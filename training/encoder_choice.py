@@ -1,8 +1,9 @@
 """From the name that a user gives an encoder to exact weights and their preprocessing."""
 
 from swincap.errors import InvalidOptionError
+from swincap.hub import download_encoder
 from swincap.manifest import EncoderSpec, Preprocessing
-from swincap.weights import download, sha256_of
+from swincap.weights import sha256_of
 from training.recipe import Recipe
 
 # Short name: timm's architecture, and the repository and revision of its weights.
@@ -42,7 +43,7 @@ def choose_encoder(recipe: Recipe) -> EncoderSpec:
     if recipe.encoder_weights:
         path, repository, revision = recipe.encoder_weights.absolute(), None, None
     elif repository := repository or config.hf_hub_id:
-        path = download(repository, revision)
+        path = download_encoder(repository, revision)
         revision = path.parent.name  # the hub's cache files a snapshot under its commit
     else:
         raise InvalidOptionError(f"timm has no weights for {name}. Give --encoder-weights.")

@@ -1,11 +1,16 @@
 """Score a bundle on captioned photos, by the road that the service takes."""
 
+import copy
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import torch
+
+from swincap.bundle import Bundle
 from swincap.commands import progress_bar
+from swincap.encoders import open_encoder
 from swincap.hardware import usable_cores
 from swincap.images import Photo, read_photo
 from swincap.manifest import Manifest
@@ -13,7 +18,7 @@ from swincap.model import Model
 from swincap.parallel import map_chunks
 from swincap.result import Options
 from training import splits
-from training.corpus import Example, check_photos, contents_digest, gather
+from training.corpus import Corpus, Example, check_photos, contents_digest, gather
 from training.errors import DataError
 from training.feature_cache import FeatureCache, read_features
 from training.readers import ColumnNames, read_captions
@@ -75,6 +80,19 @@ def captions_by_width(
         rows = map_chunks(work, examples, model.batch_size, usable_cores())
         by_photo = list(bar.track(rows, len(examples), description="Captioning"))
     return [list(captions) for captions in zip(*by_photo, strict=True)]
+
+
+def score_splits(
+    bundle: Bundle, corpus: Corpus, device: torch.device, cache: Path
+) -> dict[str, Scores]:
+    model = Model(copy.deepcopy(bundle), open_encoder(bundle.encoder, device, cache))
+    return {
+        split: score_examples(
+            captions_by_width(model, part, [None], cache)[0], part, bundle.manifest.language
+        )
+        for split in ("dev", "test")
+        if (part := corpus.part(split))
+    }
 
 
 def score_examples(captions: Sequence[str], examples: Sequence[Example], language: str) -> Scores:

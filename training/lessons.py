@@ -2,17 +2,20 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from swincap.manifest import MAX_LENGTH
-from swincap.text import Vocabulary, tokenize
+from swincap.text import UNKNOWN, Vocabulary, tokenize
 from training.batches import Lesson
 from training.cleaning import clean
 from training.corpus import Example
 from training.errors import DataError
 from training.notices import Notices
+from training.readers import Row
 from training.recipe import Recipe
 
+_RARELY = 0.005
 _log = logging.getLogger(__name__)
 
 
@@ -45,7 +48,10 @@ def prepare_lessons(
         if len(words) > MAX_LENGTH:
             notices.add(f"Cut to {MAX_LENGTH} words", row, " ".join(words[:8]) + "...")
             del words[MAX_LENGTH:]
-    counts = Counter(word for words in captions for word in words)
+    times = _repeats(recipe.repeat, rows)
+    counts = Counter(
+        word for row, words in zip(rows, captions, strict=True) for word in words * times(row)
+    )
     least = recipe.min_count or min(5, 1 + kept // 2000)
     common = sorted((w for w in counts if counts[w] >= least), key=lambda w: (-counts[w], w))
     vocabulary = Vocabulary([*known, *common])
@@ -57,4 +63,28 @@ def prepare_lessons(
         for example in examples
     ]
     _log.info("Training on %d captions, with %d words.", kept, len(vocabulary.words))
-    return [lesson for lesson in lessons if lesson[1]], vocabulary
+    return [
+        (example, ids)
+        for example, ids in lessons
+        if ids
+        for _ in range(max(map(times, example.rows)))
+    ], vocabulary
+
+
+def dangling_words(
+    lessons: Sequence[Lesson], vocabulary: Vocabulary, known: Sequence[str]
+) -> list[str]:
+    """Common words that captions all but never end on: in English, "a", "with" and the like."""
+    captions = [ids for _, each in lessons for ids in each]
+    counts, ends = Counter(w for ids in captions for w in ids), Counter(ids[-1] for ids in captions)
+    found = {word for word in counts if ends[word] + 0.5 < _RARELY * counts[word]}
+    found |= {word for word in vocabulary.encode(known) if ends[word] <= _RARELY * counts[word]}
+    return vocabulary.decode(sorted(found - {UNKNOWN}))
+
+
+def _repeats(setting: str, rows: Sequence[Row]) -> Callable[[Row], int]:
+    pairs = (each.split("=") for each in setting.split(",") if each)
+    times = {Path(name.strip()).name: int(count) for name, count in pairs}
+    if absent := times.keys() - {row.file.name for row in rows}:
+        raise DataError(f"--repeat names {min(absent)}, which gives no training captions.")
+    return lambda row: times.get(row.file.name, 1)

@@ -35,7 +35,7 @@ class Loop:
         self._processes, self._file = processes, file
         self._optimizer = _optimizer_for(network, recipe)
         self._peaks = [group["lr"] for group in self._optimizer.param_groups]
-        self._precision = _mixed_precision(processes.device)
+        self._precision = _mixed_precision(processes.device) if recipe.mixed_precision else None
         self._scaler = torch.GradScaler(
             processes.device.type, enabled=self._precision == torch.float16
         )
@@ -154,7 +154,7 @@ def _optimizer_for(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
 
 def _mixed_precision(device: torch.device) -> torch.dtype | None:
     if device.type != "cuda":
-        return None
+        return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else None
     return (
         torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     )

@@ -6,16 +6,23 @@ from torch import Tensor, nn
 from swincap.decoder import Decoder
 from swincap.text import PAD, SPECIALS, START
 from training.recipe import Recipe
+from training.self_critical import SelfCritic
 
 
 class Network(nn.Module):
     """The decoder, with the encoder before it when that is fine-tuned."""
 
-    def __init__(self, encoder: nn.Module | None, decoder: Decoder, recipe: Recipe) -> None:
+    def __init__(
+        self,
+        encoder: nn.Module | None,
+        decoder: Decoder,
+        recipe: Recipe,
+        critic: SelfCritic | None = None,
+    ) -> None:
         super().__init__()
         self.encoder = encoder or nn.Identity()
         self.decoder = decoder
-        self._recipe = recipe
+        self._recipe, self._critic = recipe, critic
 
     def start_training(self) -> None:
         self.train()
@@ -24,6 +31,8 @@ class Network(nn.Module):
                 module.eval()
 
     def forward(self, inputs: Tensor, words: Tensor, targets: Tensor) -> Tensor:
+        if self._critic:
+            return self._critic.loss(self.decoder, self.encoder(inputs), targets)
         recipe = self._recipe
         memory = self.decoder.remember(self.encoder(inputs))
         present = words != PAD

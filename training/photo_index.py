@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from swincap.files import files_under
 from swincap.images import SUFFIXES
 from training.errors import DataError
-from training.readers import files_under
 
 
 class PhotoIndex:

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import Field, FilePath
 
 from swincap.bundle import Bundle
 from swincap.errors import InvalidOptionError
+from swincap.files import read_text
 from swincap.manifest import DecoderSpec, Language, SearchSpec, Spec, TokenizerRules
-from training.readers import ColumnNames, read_text
+from training.readers import ColumnNames
 
 Part = TypeVar("Part", bound=Spec)
 
@@ -23,7 +24,7 @@ class Recipe(DecoderSpec, SearchSpec, TokenizerRules):
     )
     version: str = Field("1", min_length=1, max_length=64, description="The model's version.")
     licence: str = Field("unspecified", description="The model's terms of use, in a few words.")
-    card: Path | None = Field(None, description="Markdown that opens the model card.")
+    card: FilePath | None = Field(None, description="Markdown that opens the model card.")
 
     image_column: str | None = Field(None, description="The header above the photos' names.")
     caption_column: str | None = Field(None, description="The header above the captions.")
@@ -36,20 +37,28 @@ class Recipe(DecoderSpec, SearchSpec, TokenizerRules):
         "random: always 80/10/10. none: train on every photo.",
     )
     seed: int = Field(0, ge=0, lt=2**32, description="Decides splits, first weights and order.")
+    repeat: str = Field(
+        "",
+        pattern=r"^([^,=]+=[1-9]\d?(,|$))*$",
+        description="Caption files that count several times, such as ward.csv=4,garden.csv=2.",
+    )
     clean: bool = Field(True, description="Repair the captions, and drop other languages.")
     min_count: int | None = Field(
         None, ge=1, description="Rarer words are unknown. From 1 to 5 by the number of captions."
     )
 
     encoder: str = Field("swin-t", description="swin-t, swin-b, vit-b, resnet-50 or a timm name.")
-    encoder_weights: Path | None = Field(None, description="A safetensors file, not the hub's.")
+    encoder_weights: FilePath | None = Field(None, description="A safetensors file, not the hub's.")
     image_size: int | None = Field(None, ge=32, le=1024, description="Else the encoder's own.")
     fine_tune: bool = Field(False, description="Train the encoder too. Slow without a GPU.")
     cpu_precision: Literal["int8", "fp32"] = Field("int8", description="Of the encoder on a CPU.")
-    word_vectors: Path | None = Field(None, description="GloVe or word2vec text, of any width.")
+    word_vectors: FilePath | None = Field(None, description="GloVe or word2vec text, of any width.")
     freeze_embeddings: bool = Field(False, description="Keep the word vectors as they start.")
 
     label_smoothing: float = Field(0.1, ge=0, lt=1, description="Target share spread evenly.")
+    self_critical: bool = Field(
+        False, description="Learn from CIDEr, not word by word. Needs --init."
+    )
     doubly_stochastic: float = Field(
         0.0, ge=0, description="Weight of the pull of each cell's total attention toward 1."
     )
@@ -74,11 +83,15 @@ class Recipe(DecoderSpec, SearchSpec, TokenizerRules):
         "one-cycle", description="How the learning rate moves."
     )
     restart_epochs: int = Field(4, ge=1, description="Epochs between warm restarts.")
+    mixed_precision: bool = Field(
+        True, description="16-bit products, on a GPU or a CPU with bfloat16."
+    )
     select_by: Literal["cider", "bleu4"] = Field("cider", description="The dev score to keep by.")
     patience: int | None = Field(
         None, ge=1, description="Stop after this many scorings with no gain."
     )
     score_every: int = Field(1, ge=1, description="Epochs between scorings of the dev split.")
+    calibrate: bool = Field(True, description="Fit the confidence, given 100 dev photos or more.")
 
     @property
     def columns(self) -> ColumnNames:
@@ -99,7 +112,14 @@ def build_recipe(
     chosen = (_read_toml(config) if config else {}) | dict(flags)
     settings = _read_toml(known[name])
     if base is None:
-        return Recipe.model_validate(settings | chosen)
+        recipe = Recipe.model_validate(settings | chosen)
+        if recipe.self_critical:
+            raise InvalidOptionError(
+                "Self-critical training starts from a trained model. Give --init."
+            )
+        return recipe
+    if len(base.decoders) > 1:
+        raise InvalidOptionError(f"{base.folder} is an ensemble. Give --init one of its members.")
     manifest = base.manifest
     shape = manifest.decoder.model_dump(exclude={"dropout"})
     shape |= {"image_size": manifest.encoder.preprocessing.size, "word_vectors": None}

@@ -1,6 +1,7 @@
 """What a run leaves for people to read: the model card, and a report with curves and samples."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
@@ -11,12 +12,10 @@ from matplotlib.ticker import MaxNLocator
 
 from swincap.bundle import Bundle
 from swincap.encoders import open_encoder
-from swincap.figure import draw_figure
+from swincap.files import read_text
 from swincap.images import read_photo
-from swincap.manifest import Manifest
 from swincap.model import Model
 from swincap.result import Options
-from swincap.text import Vocabulary
 from training.corpus import Corpus
 from training.outcome import OUTCOME, Outcome
 from training.recipe import Recipe
@@ -37,12 +36,7 @@ def _render(template: str, **values: object) -> str:
 
 
 def model_card(
-    preface: str,
-    manifest: Manifest,
-    corpus: Corpus,
-    vocabulary: Vocabulary,
-    recipe: Recipe,
-    base: Bundle | None,
+    bundle: Bundle, preface: Path | None, corpus: Corpus, bases: Sequence[Bundle]
 ) -> str:
     """Names the caption files, but no photo and no folder."""
     photos = Counter(
@@ -55,13 +49,13 @@ def model_card(
     )
     return _render(
         "card.md",
-        preface=preface.strip(),
-        manifest=manifest,
+        preface=read_text(preface).strip() if preface else f"# {bundle.folder.name}",
+        manifest=bundle.manifest,
         sources=sorted({name for name, _ in photos}),
         photos=photos,
-        words=len(vocabulary.words),
-        fine_tuned=recipe.fine_tune,
-        base=base,
+        words=len(bundle.vocabulary.words),
+        fitted=bundle.judge is not None,
+        bases=bases,
     )
 
 
@@ -83,7 +77,7 @@ def write_report(
     for number, example in enumerate((corpus.part("dev") or corpus.examples)[:_SAMPLES], 1):
         photo = read_photo(example.path, model.image_size)
         caption = model.caption([photo], Options())[0]
-        draw_figure(photo.pixels, caption).save(folder / f"sample-{number}.png")
+        caption.overlay().save(folder / f"sample-{number}.png")
         samples.append((f"sample-{number}.png", example, caption))
     page = _render(
         "report.html",

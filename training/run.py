@@ -11,15 +11,17 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from swincap.bundle import Bundle, check_target, write_bundle
-from swincap.decoder import Decoder
+from swincap.bundle import Bundle, check_target, new_decoder, write_bundle
 from swincap.encoders import open_encoder
 from swincap.manifest import DecoderSpec, EncoderSpec, Manifest, SearchSpec, TokenizerRules
+from swincap.rules import Rules
 from swincap.search import beam_search
 from swincap.text import Vocabulary, compose
 from swincap.weights import sha256_of
 from training import splits
 from training.batches import Batches, Lesson
+from training.calibration import calibrate
+from training.class_hints import copy_classifier, name_classes
 from training.corpus import Corpus, Example
 from training.encoder_choice import choose_encoder
 from training.errors import DataError
@@ -27,7 +29,7 @@ from training.evaluation import score_examples
 from training.feature_cache import FeatureCache
 from training.inputs import CachedInputs, Inputs, PixelInputs
 from training.language import main_language
-from training.lessons import prepare_lessons
+from training.lessons import dangling_words, prepare_lessons
 from training.loop import Loop, best_epoch
 from training.network import Network
 from training.notices import Notices
@@ -36,6 +38,7 @@ from training.processes import Processes
 from training.recipe import Recipe
 from training.report import model_card, write_report
 from training.scoring import summary
+from training.self_critical import SelfCritic
 from training.word_vectors import read_word_vectors
 
 _log = logging.getLogger(__name__)
@@ -73,7 +76,6 @@ def train(corpus: Corpus, recipe: Recipe, out: Path, workplace: Workplace) -> Ou
     if recipe.word_vectors:
         vectors = read_word_vectors(recipe.word_vectors, vocabulary, language)
         recipe = recipe.model_copy(update={"embedding_size": vectors.shape[1]})
-    preface = recipe.card.read_text(encoding="utf-8") if recipe.card else ""
     encoder = base.encoder if base else choose_encoder(recipe)
     identity = _identity(corpus, lessons, recipe, encoder, base)
     if finished := processes.gather(read_outcome(out, identity))[0]:
@@ -82,8 +84,11 @@ def train(corpus: Corpus, recipe: Recipe, out: Path, workplace: Workplace) -> Ou
     check_target(out, overwrite=workplace.overwrite)
     folder.mkdir(parents=True, exist_ok=True)
 
-    network, inputs = _build(corpus, recipe, encoder, len(vocabulary), vectors, workplace)
-    reader = _Reader(network, inputs, vocabulary, recipe, processes)
+    dangling = dangling_words(lessons, vocabulary, base.manifest.dangling_words if base else [])
+    rules = Rules(len(vocabulary), processes.device, dangling=vocabulary.encode(dangling))
+    critic = SelfCritic(lessons, recipe.part(SearchSpec), rules) if recipe.self_critical else None
+    network, inputs = _build(corpus, recipe, encoder, vocabulary, vectors, critic, workplace)
+    reader = _Reader(network, inputs, vocabulary, recipe.part(SearchSpec), rules, processes)
     checkpoint = folder / f"checkpoint-{identity}.safetensors"
     loop = Loop(network, Batches(lessons, inputs, recipe, processes), recipe, processes, checkpoint)
     history = loop.run(
@@ -109,13 +114,12 @@ def train(corpus: Corpus, recipe: Recipe, out: Path, workplace: Workplace) -> Ou
             decoder=recipe.part(DecoderSpec),
             tokenizer=recipe.part(TokenizerRules),
             search=recipe.part(SearchSpec),
+            dangling_words=dangling,
             scores=outcome.scores,
             seeded_splits=corpus.seeded,
         )
-        card = model_card(
-            preface or f"# {out.resolve().name}\n", manifest, corpus, vocabulary, recipe, base
-        )
-        bundle = _write(out, manifest, vocabulary, network, card, recipe, workplace)
+        bundle = Bundle(out.resolve(), manifest, vocabulary, [network.decoder])
+        bundle = _publish(bundle, network, corpus, recipe, workplace)
         outcome.digest = bundle.digest
         write_report(folder, bundle, corpus, recipe, outcome, workplace.cache, processes.device)
         checkpoint.unlink()
@@ -162,8 +166,9 @@ def _build(
     corpus: Corpus,
     recipe: Recipe,
     encoder: EncoderSpec,
-    vocabulary_size: int,
+    vocabulary: Vocabulary,
     vectors: Tensor | None,
+    critic: SelfCritic | None,
     workplace: Workplace,
 ) -> tuple[Network, Inputs]:
     size, backbone = encoder.preprocessing.size, None
@@ -179,15 +184,19 @@ def _build(
     sample = inputs(corpus.examples[:1], None)
     feature_size = (backbone(sample) if backbone else sample).shape[-1]
     torch.manual_seed(recipe.seed)
-    decoder = Decoder(recipe.part(DecoderSpec), feature_size, vocabulary_size)
+    decoder = new_decoder(recipe.part(DecoderSpec), feature_size, len(vocabulary))
     weights = decoder.state_dict()  # shares the decoder's memory
     if vectors is not None:
         weights["embedding.weight"].copy_(vectors)
     if workplace.base:
-        for name, learned in workplace.base.decoder.state_dict().items():
+        for name, learned in workplace.base.decoders[0].state_dict().items():
             weights[name][: len(learned)] = learned  # new words are the rows after the old ones
+    elif decoder.hints:
+        copy_classifier(decoder.hints, encoder)
+    if decoder.hints:
+        name_classes(decoder.hints, vocabulary)
     decoder.embedding.requires_grad_(not recipe.freeze_embeddings)
-    return Network(backbone, decoder, recipe), inputs
+    return Network(backbone, decoder, recipe, critic), inputs
 
 
 @dataclass(frozen=True)
@@ -197,7 +206,8 @@ class _Reader:
     network: Network
     inputs: Inputs
     vocabulary: Vocabulary
-    recipe: Recipe
+    search: SearchSpec
+    rules: Rules
     processes: Processes
 
     @torch.no_grad()
@@ -206,8 +216,8 @@ class _Reader:
         share, captions = examples[rank::count], []
         for start in range(0, len(share), batch):
             inputs = self.inputs(share[start : start + batch], None).to(self.processes.device)
-            features, search = self.network.encoder(inputs), self.recipe.part(SearchSpec)
-            for found in beam_search(self.network.decoder, features, search):
+            features = self.network.encoder(inputs)
+            for found in beam_search([self.network.decoder], features, self.search, self.rules):
                 captions.append(compose(self.vocabulary.decode(found.sentences[0].words))[0])
         shares = self.processes.gather(captions)
         return [shares[index % count][index // count] for index in range(len(examples))]
@@ -219,18 +229,10 @@ def _score(
     return score_examples(captions, examples, language) if examples else None
 
 
-def _write(
-    out: Path,
-    manifest: Manifest,
-    vocabulary: Vocabulary,
-    network: Network,
-    card: str,
-    recipe: Recipe,
-    workplace: Workplace,
+def _publish(
+    bundle: Bundle, network: Network, corpus: Corpus, recipe: Recipe, workplace: Workplace
 ) -> Bundle:
-    """Encoder weights that are not the hub's go inside the bundle, so that it can be moved."""
-    with tempfile.TemporaryDirectory(dir=run_folder(out)) as scratch:
-        file = Path(manifest.encoder.file) if manifest.encoder.file else None
+    with tempfile.TemporaryDirectory(dir=run_folder(bundle.folder)) as scratch:
         if recipe.fine_tune:
             file = Path(scratch, "encoder.safetensors")
             weights = network.encoder.get_submodule("model").state_dict()
@@ -241,15 +243,11 @@ def _write(
                 "repository": None,
                 "revision": None,
             }
-            manifest = manifest.model_copy(
-                update={"encoder": manifest.encoder.model_copy(update=own)}
-            )
+            bundle = bundle.with_manifest(encoder=bundle.encoder.model_copy(update=own))
+        if recipe.calibrate:
+            bundle = calibrate(bundle, corpus, workplace.processes.device, workplace.cache)
+        base = workplace.base
+        card = model_card(bundle, recipe.card, corpus, [base] if base else [])
         return write_bundle(
-            out,
-            manifest,
-            vocabulary,
-            network.decoder,
-            card,
-            encoder_file=file,
-            overwrite=workplace.overwrite,
+            bundle.folder, replace(bundle, card=card), overwrite=workplace.overwrite
         )

@@ -22,11 +22,26 @@ LABELS = {
 
 def score(captions: Sequence[str], references: Sequence[Iterable[str]], language: str) -> Scores:
     """CIDEr weighs words by the whole set, so it is 0 for a photo scored alone."""
-    truth = {i: [plain(text, language) for text in texts] for i, texts in enumerate(references)}
-    written = {i: [plain(text, language)] for i, text in enumerate(captions)}
+    truth, written = for_scorers(captions, references, language)
     bleu, _ = Bleu(4).compute_score(truth, written, verbose=0)
     rest = [scorer.compute_score(truth, written)[0] for scorer in (Rouge(), Cider())]
     return {name: round(100 * float(v), 2) for name, v in zip(LABELS, [*bleu, *rest], strict=True)}
+
+
+def cider_of_each(
+    captions: Sequence[str], references: Sequence[Iterable[str]], language: str
+) -> list[float]:
+    return [
+        100 * float(v)
+        for v in Cider().compute_score(*for_scorers(captions, references, language))[1]
+    ]
+
+
+def for_scorers(
+    captions: Sequence[str], references: Sequence[Iterable[str]], language: str
+) -> tuple[dict[int, list[str]], dict[int, list[str]]]:
+    truth = {i: [plain(text, language) for text in texts] for i, texts in enumerate(references)}
+    return truth, {i: [plain(text, language)] for i, text in enumerate(captions)}
 
 
 def plain(sentence: str, language: str) -> str:

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from swincap.files import read_text
 from training.errors import DataError
-from training.readers import Row, read_text
+from training.readers import Row
 
 SPLITS = ("train", "dev", "test")  # a photo that is given two belongs to the later one
 

@@ -1,9 +1,12 @@
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
 
 from swincap import ModelError
 from swincap.backbone import Backbone, load_backbone
+from swincap.encoders import OnnxEncoder
+from swincap.export import export
 from swincap.manifest import EncoderSpec, Preprocessing
 from swincap.weights import sha256_of
 
@@ -38,6 +41,25 @@ def test_weights_load_at_another_image_size(architecture, cells, tmp_path):
     source = saved(architecture, 224, tmp_path / "weights.safetensors")
     spec = EncoderSpec(architecture=architecture, preprocessing=Preprocessing(size=128), **source)
     assert load_backbone(spec)(torch.zeros(1, 128, 128, 3, dtype=torch.uint8)).shape[1] == cells
+
+
+@pytest.mark.parametrize("size", [128, 224])
+@torch.no_grad()
+def test_the_int8_swin_graph_computes_what_timm_does(size, tmp_path):
+    torch.manual_seed(0)
+    name, preprocessing = "swin_tiny_patch4_window7_224", Preprocessing(size=size)
+    backbone = Backbone(name, preprocessing).eval()
+    for key, weights in backbone.model.named_parameters():  # timm's zeros would hide a mistake
+        weights += torch.randn_like(weights) * (2 if "table" in key else 0.2 * (weights.ndim == 1))
+    safetensors.torch.save_file(backbone.model.state_dict(), file := tmp_path / "w.safetensors")
+    source = {"file": str(file), "sha256": sha256_of(file)}
+    export(
+        EncoderSpec(architecture=name, preprocessing=preprocessing, **source), tmp_path / "graph"
+    )
+    pixels = np.random.default_rng(0).integers(0, 256, (size, size, 3), np.uint8)
+    pair = OnnxEncoder(tmp_path / "graph", "")([pixels]), backbone(torch.from_numpy(pixels)[None])
+    what_differs_by_cell = [grid - grid.mean(1) for grid in pair]
+    assert torch.cosine_similarity(*what_differs_by_cell, -1).min() > 0.98
 
 
 def test_weights_that_do_not_fit_are_never_filled_in_at_random(tmp_path):

@@ -20,15 +20,8 @@ def edit_manifest(folder, **changes):
     (folder / "manifest.json").write_text(json.dumps(manifest))
 
 
-def rewrite(bundle, folder, **options):
-    parts = bundle.manifest, bundle.vocabulary, bundle.decoder, bundle.card
-    return write_bundle(
-        folder, *parts, encoder_file=bundle.folder / "encoder.safetensors", **options
-    )
-
-
 def test_a_bundle_written_again_is_the_same(tiny, tmp_path):
-    assert rewrite(read_bundle(tiny), tmp_path / "again").digest == read_bundle(tiny).digest
+    assert write_bundle(tmp_path / "again", read_bundle(tiny)).digest == read_bundle(tiny).digest
 
 
 @pytest.mark.parametrize(
@@ -65,9 +58,9 @@ def test_an_edited_card_is_fine_and_changes_the_digest(tiny, copy):
 def test_a_failed_write_leaves_the_good_bundle_and_nothing_else(copy):
     bundle = read_bundle(copy)
     with torch.no_grad():
-        bundle.decoder.word_bias[0] = torch.nan
+        bundle.decoders[0].word_bias[0] = torch.nan
     with pytest.raises(ModelError, match="not finite"):
-        rewrite(bundle, copy, overwrite=True)
+        write_bundle(copy, bundle, overwrite=True)
     assert read_bundle(copy).digest == bundle.digest
     assert list(copy.parent.iterdir()) == [copy]
 
@@ -75,12 +68,12 @@ def test_a_failed_write_leaves_the_good_bundle_and_nothing_else(copy):
 def test_a_users_files_are_never_replaced(tiny, copy, tmp_path):
     bundle = read_bundle(tiny)
     with pytest.raises(ModelError, match="--overwrite"):
-        rewrite(bundle, copy)
+        write_bundle(copy, bundle)
     with pytest.raises(ModelError, match="not a model bundle"):
-        rewrite(bundle, tmp_path, overwrite=True)
+        write_bundle(tmp_path, bundle, overwrite=True)
     (copy / "notes.txt").write_text("mine")
     with pytest.raises(ModelError, match=r"notes\.txt"):
-        rewrite(bundle, copy, overwrite=True)
+        write_bundle(copy, bundle, overwrite=True)
 
 
 def test_an_encoder_out_of_reach_is_named_with_the_way_around(copy, tmp_path, monkeypatch):

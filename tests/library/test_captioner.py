@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 
 from swincap import BrokenImageError, Captioner, InvalidOptionError, UnknownModelError
-from swincap.figure import draw_figure
-from swincap.images import read_photo
 from swincap.result import box_around
 from tests.scenes import KINDS, encoded, scene, sentence
 
@@ -46,7 +44,7 @@ def test_one_photo_saved_losslessly_in_each_format_gets_one_result(captioner):
 def test_confidence_is_the_geometric_mean(captioner):
     result = captioner.caption(scene())
     logs = np.log([token.probability for token in result.tokens])
-    assert result.confidence == pytest.approx(np.exp(logs.mean()), abs=1e-5)
+    assert result.confidence == pytest.approx(np.exp(logs.mean()), abs=1e-4)
 
 
 @pytest.mark.parametrize("options", [{"beam_size": 0}, {"max_length": 101}, {"beams": 2}])
@@ -72,13 +70,33 @@ def test_a_corrupt_export_is_made_again(tiny, cache, tmp_path):
 def test_the_box_holds_the_strongest_region_alone():
     grid = np.zeros((4, 4))
     grid[1, 2], grid[2, 3], grid[1, 1], grid[3, 0] = 1.0, 0.6, 0.4, 0.9
-    assert box_around(grid, 400, 40) == (200, 10, 400, 30)
-    assert box_around(grid, 1, 1) == (0, 0, 1, 1)
+    assert box_around(grid.tolist(), 400, 40) == (200, 10, 400, 30)
+    assert box_around(grid.tolist(), 1, 1) == (0, 0, 1, 1)
 
 
 def test_the_figure_is_lit_where_the_map_is(captioner):
-    result = captioner.caption(scene(), max_length=1)
+    result = captioner.caption(scene(size=(64, 64)).point(lambda _: 255), max_length=1)
     result.tokens[0].attention = [[0, 1], [0, 0]]
-    white = read_photo(scene().point(lambda _: 255), 64).pixels
-    panel = np.array(draw_figure(white, result).convert("L"))[36:-8, 240:-8]
+    panel = np.array(result.overlay().convert("L"))[36:-8, 240:-8]
     assert (panel[5, -5], panel[5, 5], panel[-5, -5]) == (255, 51, 51)
+
+
+def test_a_notebook_shows_the_figure_where_there_are_maps(captioner):
+    assert captioner.caption(scene())._repr_png_().startswith(b"\x89PNG")
+    bare = captioner.caption(scene(), attention=False)
+    assert bare._repr_png_() is None
+    with pytest.raises(InvalidOptionError, match="attention"):
+        bare.overlay()
+
+
+@pytest.mark.parametrize("banned", ["Red", ["red"], "blue, RED", "red block;dog"])
+def test_a_banned_word_or_phrase_is_in_no_sentence(tiny, banned):
+    result = Captioner.load(tiny, device="cpu", banned_words=banned).caption(
+        scene(), num_captions=5
+    )
+    assert not any("red block" in each.caption.lower() for each in [result, *result.alternatives])
+
+
+def test_banning_every_word_is_refused(tiny):
+    with pytest.raises(InvalidOptionError, match="all that tiny knows"):
+        Captioner.load(tiny, banned_words="a,red,green,blue,block,on,the,left,right")

@@ -5,8 +5,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from swincap.decoder import Decoder
+from swincap.bundle import new_decoder
 from swincap.manifest import DecoderSpec, SearchSpec
+from swincap.products import pack
+from swincap.rules import Rules
 from swincap.search import beam_search
 from swincap.text import END, PAD, SPECIALS, START, UNKNOWN
 
@@ -14,6 +16,8 @@ FIRST_WORD = len(SPECIALS)
 seeds = st.integers(0, 10_000)
 shapes = st.builds(
     DecoderSpec,
+    decoder=st.sampled_from(["lstm", "transformer"]),
+    class_hints=st.booleans(),
     layers=st.integers(1, 3),
     hidden_size=st.just(12),
     embedding_size=st.just(8),
@@ -37,9 +41,11 @@ def no_gradients():
 
 def random_model(shape, seed, words=9, photos=1):
     torch.manual_seed(seed)
-    decoder = Decoder(shape, 10, FIRST_WORD + words).eval()
+    decoder = new_decoder(shape, 10, FIRST_WORD + words).eval()
     for weights in decoder.parameters():
         weights.normal_(std=0.6)  # peaked enough that beams overtake each other
+    if decoder.hints:
+        decoder.hints.names.random_(FIRST_WORD + words)
     return decoder, torch.randn(photos, 9, 10)
 
 
@@ -60,7 +66,7 @@ def test_width_one_is_greedy_decoding(shape, seed):
         if scores.argmax() == END:
             break
         words.append(int(scores.argmax()))
-    (found,) = beam_search(decoder, features, SearchSpec(beam_size=1, max_length=8))
+    (found,) = beam_search([decoder], features, SearchSpec(beam_size=1, max_length=8, no_repeat=0))
     assert [sentence.words for sentence in found.sentences] == [words]
 
 
@@ -75,8 +81,10 @@ def test_a_wide_beam_finds_what_exhaustive_search_finds(shape, seed, penalty):
 
     vocabulary = range(FIRST_WORD, FIRST_WORD + 3)
     everything = [list(w) for n in (1, 2, 3) for w in itertools.product(vocabulary, repeat=n)]
-    wide = SearchSpec.model_construct(beam_size=50, max_length=3, length_penalty=penalty)
-    found = [sentence.words for sentence in beam_search(decoder, features, wide)[0].sentences]
+    wide = SearchSpec.model_construct(
+        beam_size=50, max_length=3, length_penalty=penalty, no_repeat=0
+    )
+    found = [sentence.words for sentence in beam_search([decoder], features, wide)[0].sentences]
     assert sorted(found) == sorted(everything)
     assert list(map(score, found)) == pytest.approx(sorted(map(score, everything))[::-1], abs=1e-4)
 
@@ -86,8 +94,8 @@ def test_a_wide_beam_finds_what_exhaustive_search_finds(shape, seed, penalty):
 def test_a_photo_gets_the_same_result_alone_and_in_a_batch(shape, seed, width):
     decoder, features = random_model(shape, seed, photos=5)
     spec = SearchSpec(beam_size=width, max_length=10, length_penalty=0.7)
-    for grid, together in zip(features, beam_search(decoder, features, spec), strict=True):
-        (alone,) = beam_search(decoder, grid[None], spec)
+    for grid, together in zip(features, beam_search([decoder], features, spec), strict=True):
+        (alone,) = beam_search([decoder], grid[None], spec)
         assert [s.words for s in alone.sentences] == [s.words for s in together.sentences]
         torch.testing.assert_close(alone.evidence, together.evidence, atol=1e-4, rtol=0)
 
@@ -97,7 +105,7 @@ def test_a_photo_gets_the_same_result_alone_and_in_a_batch(shape, seed, width):
 def test_maps_and_probabilities_are_the_winning_beams_own(shape, seed, width):
     decoder, features = random_model(shape, seed, photos=3)
     spec = SearchSpec(beam_size=width, max_length=10, length_penalty=1.5)
-    for grid, found in zip(features, beam_search(decoder, features, spec), strict=True):
+    for grid, found in zip(features, beam_search([decoder], features, spec), strict=True):
         words, probabilities = found.sentences[0]
         log_probs, attention = read(decoder, grid[None], words)
         torch.testing.assert_close(found.attention, attention[:-1], atol=1e-5, rtol=0)
@@ -107,7 +115,7 @@ def test_maps_and_probabilities_are_the_winning_beams_own(shape, seed, width):
 
 def test_evidence_is_what_each_cell_adds_to_the_logit():
     decoder, features = random_model(SMALL, seed=1)
-    (found,) = beam_search(decoder, features, SearchSpec(max_length=5))
+    (found,) = beam_search([decoder], features, SearchSpec(max_length=5))
     words = found.sentences[0].words
     memory, inputs = decoder.remember(features), torch.tensor([[[START, *words]]])
 
@@ -123,7 +131,7 @@ def test_evidence_is_what_each_cell_adds_to_the_logit():
 def test_plain_weights_stand_in_where_no_cell_adds_anything():
     decoder, features = random_model(SMALL, seed=1)
     decoder.from_context.weight.zero_()
-    (found,) = beam_search(decoder, features, SearchSpec())
+    (found,) = beam_search([decoder], features, SearchSpec())
     torch.testing.assert_close(found.evidence, found.attention)
 
 
@@ -131,7 +139,7 @@ def test_plain_weights_stand_in_where_no_cell_adds_anything():
 def test_there_is_always_a_caption_of_real_words(favourite, length):
     decoder, features = random_model(SMALL, seed=2)
     decoder.word_bias[favourite] = 60
-    (found,) = beam_search(decoder, features, SearchSpec(beam_size=1, max_length=7))
+    (found,) = beam_search([decoder], features, SearchSpec(beam_size=1, max_length=7))
     words = found.sentences[0].words
     assert min(words) >= FIRST_WORD
     assert len(found.evidence) == len(words) == (length or len(words))
@@ -140,4 +148,35 @@ def test_there_is_always_a_caption_of_real_words(favourite, length):
 def test_features_that_are_not_numbers_raise():
     decoder, features = random_model(SMALL, seed=2)
     with pytest.raises(FloatingPointError):
-        beam_search(decoder, features * torch.nan, SearchSpec())
+        beam_search([decoder], features * torch.nan, SearchSpec())
+
+
+@quick
+@given(shapes, seeds)
+def test_packed_products_and_an_ensemble_of_twins_change_nothing(shape, seed):
+    decoder, features = random_model(shape, seed)
+    (before,) = beam_search([decoder], features, SearchSpec(max_length=8))
+    pack(decoder)
+    (after,) = beam_search([decoder, decoder], features, SearchSpec(max_length=8))
+    assert after.sentences[0].words == before.sentences[0].words
+    torch.testing.assert_close(after.evidence, before.evidence, atol=1e-3, rtol=0)
+
+
+@quick
+@given(shapes, seeds, st.integers(2, 3))
+def test_no_sentence_repeats_dangles_or_says_what_is_banned(shape, seed, length):
+    decoder, features = random_model(shape, seed)
+    a, b, c, d = range(FIRST_WORD, FIRST_WORD + 4)
+    rules = Rules(FIRST_WORD + 9, features.device, banned=[[a], [b, c]], dangling=[d])
+    spec = SearchSpec(max_length=7, no_repeat=length, length_penalty=2)
+    for words, _ in beam_search([decoder], features, spec, rules)[0].sentences:
+        phrases = list(zip(*(words[n:] for n in range(length)), strict=False))
+        assert len(set(phrases)) == len(phrases)
+        assert a not in words and (b, c) not in itertools.pairwise(words) and words[-1] != d
+
+
+def test_there_is_a_way_out_when_every_word_is_blocked():
+    decoder, features = random_model(SMALL, seed=3, words=1)
+    rules = Rules(FIRST_WORD + 1, features.device, dangling=[FIRST_WORD])
+    (found,) = beam_search([decoder], features, SearchSpec(no_repeat=1), rules)
+    assert found.sentences[0].words == [FIRST_WORD]

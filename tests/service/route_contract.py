@@ -1,9 +1,11 @@
 """What the routes promise, however the application is hosted. Needs a `server` fixture."""
 
 import base64
+import io
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.scenes import KINDS, encoded, scene, sentence
 from tests.service.servers import PHOTO
@@ -43,7 +45,10 @@ class RouteContract:
         response = server.caption()
         result = response.json()
         assert response.headers["x-request-id"]
-        assert list(result) == ["caption", "confidence", "tokens", "alternatives", "image", "model"]
+        assert (
+            list(result)
+            == "caption confidence low_confidence tokens alternatives image model".split()
+        )
         assert result["image"] == {"width": 96, "height": 64}
         assert result["model"] | {"digest": ""} == {
             "name": "tiny",
@@ -124,6 +129,12 @@ class RouteContract:
             server.post("/caption/batch", files=[("image", PHOTO)] * 65), 413, "too_large"
         )
         assert_problem(server.post("/caption/batch", content=PHOTO), 400, "bad_request")
+
+    def test_the_overlay_is_a_png_with_a_panel_for_each_word(self, server):
+        response = server.post("/caption/overlay", content=PHOTO, params={"max_length": 3})
+        words = len(server.caption(max_length=3).json()["tokens"])
+        assert response.headers["content-type"] == "image/png"
+        assert Image.open(io.BytesIO(response.content)).width == 8 + 232 * (1 + words)
 
     def test_models_health_and_metrics(self, server):
         (model,) = [each for each in server.get("/models").json()["models"] if each["default"]]

@@ -1,17 +1,17 @@
 """Read captions in any supported format. The contents decide which, never a flag."""
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from swincap.files import files_under, read_text
 from swincap.images import SUFFIXES
 from training.errors import DataError
 from training.readers.documents import read_json
-from training.readers.rows import ColumnNames, Row, read_text
+from training.readers.rows import ColumnNames, Row
 from training.readers.tables import read_delimited, read_workbook
 
-__all__ = ["ColumnNames", "Row", "files_under", "read_captions", "read_text"]
+__all__ = ["ColumnNames", "Row", "read_captions"]
 
 MAX_FILE_BYTES = 2**30  # COCO's largest caption file is about a tenth of this
 
@@ -54,14 +54,3 @@ def _read_folder(folder: Path) -> Iterator[Row]:
             Row(name, text.strip(), file or photo, f"line {n}") for n, text in lines if text.strip()
         ]
         yield from rows or [Row(name, "", file or photo, "line 1" if file else "no .txt beside it")]
-
-
-def files_under(folder: Path) -> Iterator[Path]:
-    """In a fixed order, and without hidden ones, such as the `._` files that macOS adds."""
-    seen = set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        folders[:] = [] if real in seen else sorted(f for f in folders if not f.startswith("."))
-        if real not in seen:
-            yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
-        seen.add(real)

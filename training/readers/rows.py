@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
-
 from swincap.images import SUFFIXES
 from training.errors import DataError
 
@@ -90,11 +88,3 @@ def no_columns(file: Path, header: Sequence[str], names: ColumnNames) -> DataErr
 
 def names_a_photo(cell: str) -> bool:
     return bool(_PHOTO_NAME.search(cell))
-
-
-def read_text(file: Path) -> str:
-    """In the encodings that editors and Excel save: UTF-8, UTF-16 or Windows-1252."""
-    match = charset_normalizer.from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None:
-        raise DataError(f"{file} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(match)

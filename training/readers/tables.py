@@ -60,7 +60,7 @@ def _sheets(file: Path) -> dict[str, list[Record]]:
         with file.open("rb") as stream, warnings.catch_warnings(action="ignore"):  # about styles
             sheets = {}
             for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # type: ignore[attr-defined]  # some writers misstate them
+                sheet.reset_dimensions()  # some writers misstate them
                 sheets[sheet.title] = [
                     (number, ["" if value is None else str(value) for value in values])
                     for number, values in enumerate(sheet.values, 1)

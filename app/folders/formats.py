@@ -1,0 +1,123 @@
+"""Results as rows of a file, and those rows read back."""
+
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from swincap.commands import printable
+from swincap.result import Caption
+
+Done = tuple[str, str, int]  # a photo, its model's digest, and the offset at which its row ends
+
+_NOT_OURS = "it is not a file of this format that swincap wrote"
+_CSV_HEAD = (
+    b"\xef\xbb\xbffile,caption,confidence,low_confidence,model,digest\r\n"  # Excel wants the mark
+)
+_FORMULA = re.compile(r"[=+\-@\s]")
+
+
+@dataclass(frozen=True)
+class Format:
+    row: Callable[[str, Caption, int], bytes]  # also takes the number of rows before it
+    read: Callable[[BinaryIO], Iterator[Done]] = lambda _: iter(())  # raises ValueError
+    head: bytes = b""
+    tail: bytes = b""
+
+
+def _plain_row(photo: str, result: Caption, _: int) -> bytes:
+    return f"{printable(photo)}\t{printable(result.caption)}\n".encode()
+
+
+def _json(record: dict[str, Any]) -> bytes:
+    """A name that is not Unicode becomes escapes, which read back as the same name."""
+    return json.dumps(record, ensure_ascii=False).encode(errors="backslashreplace")
+
+
+def _jsonl_row(photo: str, result: Caption, _: int) -> bytes:
+    return _json({"file": photo} | result.model_dump(mode="json")) + b"\n"
+
+
+def _coco_row(photo: str, result: Caption, before: int) -> bytes:
+    number = re.fullmatch(r"(?:COCO_\w+_)?([0-9]+)", Path(photo).stem)
+    record = {
+        "file": photo,
+        "image_id": int(number[1]) if number else Path(photo).name,
+        "caption": result.caption,
+        "confidence": result.confidence,
+        "low_confidence": result.low_confidence,
+        "model": result.model.model_dump(),
+    }
+    return (b"," if before else b" ") + _json(record) + b"\n"
+
+
+def _read_json(file: BinaryIO, head: bytes = b"") -> Iterator[Done]:
+    _expect(file, head)
+    for line in file:
+        record = line.lstrip(b", ") if head else line
+        if head and line.strip() == b"]" and not file.read(1):
+            return
+        if (
+            not line.endswith(b"\n")
+            and b'{"file": "'.startswith(record[:10])
+            and not _is_whole(record)
+        ):
+            return
+        try:
+            fields = json.loads(record)
+            done = str(fields["file"]), str(fields["model"]["digest"]), file.tell()
+        except (ValueError, KeyError, TypeError):
+            raise ValueError(_NOT_OURS) from None
+        if line.endswith(b"\n"):
+            yield done
+
+
+def _is_whole(record: bytes) -> bool:
+    try:
+        json.loads(record)
+    except ValueError:
+        return False
+    return True
+
+
+def _csv_row(photo: str, result: Caption, _: int) -> bytes:
+    """No cell starts as a formula would. A path stays the same path."""
+    caption, name = (
+        "'" + t if _FORMULA.match(t) else t for t in (result.caption, result.model.name)
+    )
+    photo = os.path.join(".", photo) if _FORMULA.match(photo) else photo
+    cells = [photo, caption, result.confidence, result.low_confidence, name, result.model.digest]
+    csv.writer(row := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerow(cells)
+    return row.getvalue().encode(errors="surrogateescape")
+
+
+def _read_csv(file: BinaryIO) -> Iterator[Done]:
+    _expect(file, _CSV_HEAD)
+    record = b""
+    for line in file:
+        record += line
+        if record.endswith(b"\n") and record.count(b'"') % 2 == 0:  # a name may hold a line break
+            cells = next(csv.reader([record.decode(errors="surrogateescape")]))
+            if len(cells) > _CSV_HEAD.count(b",") + 1:
+                raise ValueError(_NOT_OURS)
+            if cells:
+                yield cells[0], cells[-1], file.tell()
+            record = b""
+
+
+def _expect(file: BinaryIO, head: bytes) -> None:
+    if not head.startswith(file.read(len(head))):
+        raise ValueError(_NOT_OURS)
+
+
+FORMATS = {
+    "plain": Format(_plain_row),
+    "jsonl": Format(_jsonl_row, _read_json),
+    "coco": Format(_coco_row, lambda file: _read_json(file, b"[\n"), b"[\n", b"]\n"),
+    "csv": Format(_csv_row, _read_csv, _CSV_HEAD),
+}

@@ -1,0 +1,66 @@
+// The caption as words to point at, each lighting the photo where the model looked.
+
+const SHADE = 0.82; // opacity where the model did not look
+const caption = document.getElementById("caption");
+const light = document.getElementById("light");
+const where = document.getElementById("where");
+
+export function showWords({ caption: text, tokens, image, model }) {
+  const letters = [...text]; // the spans count code points
+  const pieces = tokens.flatMap((token, index) => {
+    const button = document.createElement("button");
+    button.textContent = token.text;
+    button.lang = model.language;
+    button.tabIndex = index ? -1 : 0;
+    for (const event of ["pointerenter", "focus", "click"]) {
+      button.addEventListener(event, () => lightUp(button, token, image));
+    }
+    return [button, letters.slice(token.end, tokens[index + 1]?.start).join("")];
+  });
+  caption.replaceChildren(...pieces);
+  dim();
+}
+
+export function dim() {
+  caption.querySelector(".lit")?.classList.remove("lit");
+  light.hidden = true;
+  where.textContent = "Point at a word, or use the arrow keys, to see where the model looked.";
+}
+
+// One pixel for each cell. The browser stretches them smoothly over the photo.
+function lightUp(button, { text, attention, box, probability }, image) {
+  const cells = attention.flat();
+  const strongest = Math.max(...cells);
+  light.width = light.height = attention.length;
+  const shade = new ImageData(light.width, light.height);
+  cells.forEach((weight, cell) => (shade.data[4 * cell + 3] = 255 * SHADE * (1 - weight / strongest)));
+  light.getContext("2d").putImageData(shade, 0, 0);
+  light.hidden = false;
+  for (const other of caption.children) {
+    other.classList.toggle("lit", other === button);
+    other.tabIndex = other === button ? 0 : -1;
+  }
+  where.textContent = `For “${text}” the model looked at the ${place(box, image)}. Probability ${Math.round(100 * probability)}%.`;
+}
+
+function place([left, top, right, bottom], { width, height }) {
+  const third = (from, to, whole) => Math.min(2, Math.floor((1.5 * (from + to)) / whole));
+  const words = [["top", "", "bottom"][third(top, bottom, height)], ["left", "", "right"][third(left, right, width)]];
+  return words.join(" ").trim() || "centre";
+}
+
+caption.addEventListener("keydown", (event) => {
+  const next = {
+    ArrowRight: event.target.nextElementSibling,
+    ArrowLeft: event.target.previousElementSibling,
+    Home: caption.firstElementChild,
+    End: caption.lastElementChild,
+  }[event.key];
+  if (event.key === "Escape") dim();
+  if (next) {
+    event.preventDefault();
+    next.focus();
+  }
+});
+caption.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && dim());
+caption.addEventListener("focusout", (event) => caption.contains(event.relatedTarget) || dim());

@@ -1,0 +1,100 @@
+"""What each technique beyond the papers adds, on the dev splits of Flickr8k and the COCO slice.
+
+A finished row is kept, so the command resumes, and `--only` can share rows between processes.
+"""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+import typer
+
+from benchmarks.intervals import Sample, print_table
+from swincap.bundle import Bundle, read_bundle
+from swincap.encoders import open_encoder
+from swincap.hardware import cache_folder, pick_device
+from swincap.model import Model
+from training.corpus import Example, check_photos, gather
+from training.ensemble import join
+from training.evaluation import captions_by_width
+from training.processes import Processes
+from training.readers import ColumnNames
+from training.recipe import build_recipe
+from training.run import Workplace, train
+
+FILES = ("flickr8k/Flickr8k.token.txt", "coco/captions_train.json", "coco/captions_dev.json")
+WEIGHED = {"repeat": "captions_train.json=4"}
+
+# Name: the title, and what differs from the first row.
+ROWS: dict[str, tuple[str, dict[str, Any]]] = {
+    "base": ("None", {}),
+    "weighed": ("COCO counted 4 times", WEIGHED),
+    "rare": ("Words seen twice, not 5 times", {"min_count": 2}),
+    "hints": ("Class hints", {"class_hints": True}),
+    "broad": ("Class hints, and COCO counted 4 times", {"class_hints": True} | WEIGHED),
+    "glove": ("Outputs tied to GloVe, 50 wide", {}),
+    "transformer": (
+        "Transformer, 2 x 256",
+        {"decoder": "transformer", "layers": 2, "hidden_size": 256, "dropout": 0.2},
+    ),
+    "critic": ("Self-critical stage, half as many steps again", {}),
+}
+
+
+def variants(out: Path) -> dict[str, Bundle]:
+    """Each trained row, then what needs no training."""
+
+    def searching(**changes: float) -> Bundle:
+        base = read_bundle(out / "base")
+        return base.with_manifest(search=base.manifest.search.model_copy(update=changes))
+
+    return {title: read_bundle(out / name) for name, (title, _) in ROWS.items()} | {
+        "Ensemble: the LSTM and the Transformer": join(
+            [read_bundle(out / name) for name in ("base", "transformer")]
+        ),
+        "Length penalty 0.7": searching(length_penalty=0.7),
+        "No repeated three words": searching(no_repeat=3),
+        "Dangling ends allowed": searching().with_manifest(dangling_words=[]),
+    }
+
+
+def sample(bundle: Bundle, sets: list[list[Example]]) -> list[Sample]:
+    model = Model(bundle, open_encoder(bundle.encoder, pick_device("auto"), cache_folder()))
+    return [Sample(captions_by_width(model, s, [None], cache_folder())[0], s) for s in sets]
+
+
+def main(
+    data: Path, out: Path = Path("runs/techniques"), steps: int = 500, only: list[str] | None = None
+) -> None:
+    """DATA holds flickr8k/, coco/ and glove/."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("training").setLevel(logging.INFO)
+    corpus = gather([data / file for file in FILES], [], ColumnNames())
+    corpus = check_photos(replace(corpus, examples=corpus.part("train") + corpus.part("dev")))
+    common = {"language": "en", "calibrate": False, "length_penalty": 0, "no_repeat": 0}
+    for name in only or ROWS:
+        flags = common | {"steps": steps, "score_every": steps} | ROWS[name][1]
+        recipe, base = None, None
+        if name == "glove":
+            flags["word_vectors"] = next((data / "glove").glob("*.txt")).resolve()
+        if name == "critic":
+            recipe, base, flags["steps"] = "self-critical", read_bundle(out / "base"), steps // 2
+        workplace = Workplace(Processes(pick_device("auto")), cache_folder(), base, overwrite=True)
+        train(corpus, build_recipe(recipe, None, flags, base), out / name, workplace)
+    if only:
+        return
+    torch.set_num_threads(1)
+    sets = [[e for e in corpus.part("dev") if e.rows[0].file == data / f] for f in FILES[::2]]
+    samples = {title: sample(bundle, sets) for title, bundle in variants(out).items()}
+    rows = []
+    for title, (flickr, coco) in samples.items():
+        against = samples["None"] if title != "None" else [None, None]
+        cells = [*flickr.cells("cider", against[0]), *coco.cells("cider", against[1])]
+        rows.append([title, f"{flickr.scores['bleu4']:.1f}", *cells])
+    print_table(["Technique", "Flickr8k BLEU-4", "CIDEr", "Change", "COCO CIDEr", "Change"], rows)
+
+
+if __name__ == "__main__":
+    typer.run(main)

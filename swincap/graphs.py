@@ -1,0 +1,52 @@
+"""Write an ONNX graph node by node, and open one to run on the CPU."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import helper, numpy_helper
+
+RUNTIME_OPS = "com.microsoft"
+
+
+class Graph:
+    """One input, and one output of floats. Values are names: anything else becomes a constant."""
+
+    def __init__(self, name: str, dtype: str, shape: list[int] | None = None) -> None:
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self._input = helper.make_tensor_value_info(name, kind, shape)
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[onnx.TensorProto] = []
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        return self.ops(1, kind, *inputs, **attributes)[0]
+
+    def ops(self, outputs: int, kind: str, *inputs: Any, **attributes: Any) -> list[str]:
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        results = [f"{kind}{len(self._nodes)}.{number}" for number in range(outputs)]
+        self._nodes.append(helper.make_node(kind, names, results, **attributes))
+        return results
+
+    def finish(self, result: str) -> onnx.ModelProto:
+        output = helper.make_tensor_value_info(result, onnx.TensorProto.FLOAT, None)
+        return helper.make_model(
+            helper.make_graph(self._nodes, "swincap", [self._input], [output], self._constants),
+            ir_version=11,
+            opset_imports=[helper.make_opsetid("", 23), helper.make_opsetid(RUNTIME_OPS, 1)],
+        )
+
+    def _constant(self, value: Any) -> str:
+        name = f"constant{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+
+def open_session(graph: Path | bytes, threads: int = 1) -> onnxruntime.InferenceSession:
+    """With one thread, it runs on the caller's own. Several callers may share it."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # rest between runs
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])

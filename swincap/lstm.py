@@ -1,0 +1,72 @@
+"""The attention LSTM. Its state is (B, K, 2, layers, H); `decoder` has the other shapes."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from swincap.decoder import Decoder, Memory
+from swincap.manifest import DecoderSpec
+from swincap.products import Linear, linear
+
+
+class LstmDecoder(Decoder):
+    def __init__(self, spec: DecoderSpec, feature_size: int, vocabulary_size: int) -> None:
+        super().__init__(spec, feature_size, vocabulary_size)
+        E, H, M, L = spec.embedding_size, spec.hidden_size, spec.memory_size, spec.layers
+        self.initial = Linear(M, 2 * L * H)
+        width = E + M if spec.order == "attend-first" else E
+        self.lstm = nn.LSTM(width, H, L, batch_first=True, dropout=spec.dropout if L > 1 else 0)
+
+    def start(self, memory: Memory, beams: int) -> Tensor:
+        return memory.own[:, None].expand(-1, beams, -1, -1, -1)
+
+    def _prepare(self, cells: Tensor) -> Tensor:
+        first: Tensor = self.initial(cells.mean(1)).tanh()
+        return first.view(len(cells), 2, self.spec.layers, -1)
+
+    def _advance(
+        self, memory: Memory, state: Tensor, inputs: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        if self.spec.order == "attend-first":
+            context, glance = self._look(memory, state[:, :, 0, -1])
+            state = self._step_cells(torch.cat([inputs, context], -1), state)
+        else:
+            state = self._step_cells(inputs, state)
+            context, glance = self._look(memory, state[:, :, 0, -1])
+        return state[:, :, 0, -1], context, glance, state
+
+    def _read(
+        self, memory: Memory, inputs: Tensor, present: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        state = self.start(memory, inputs.shape[1])
+        if self.spec.order == "step-first":  # attention never feeds the LSTM, so no loop is needed
+            hidden = self._run_whole(inputs, state, present.sum(-1))
+            return hidden, *self._look(memory, hidden)
+        steps = []
+        for column in inputs.unbind(2):
+            *outputs, state = self._advance(memory, state, column)
+            steps.append(outputs)
+        hidden, context, glance = (torch.stack(each, 2) for each in zip(*steps, strict=True))
+        return hidden, context, glance
+
+    def _step_cells(self, below: Tensor, state: Tensor) -> Tensor:
+        """By hand, since for one step nn.LSTM spends longer arranging weights than using them."""
+        layers = []
+        for before, weights in zip(state.unbind(3), self.lstm.all_weights, strict=True):
+            hidden, cell = before.unbind(2)
+            gates = linear(below, *weights[::2]) + linear(hidden, *weights[1::2])
+            admit, keep, new, show = gates.chunk(4, -1)
+            cell = keep.sigmoid() * cell + admit.sigmoid() * new.tanh()
+            hidden = show.sigmoid() * cell.tanh()
+            below = self.dropout(hidden)
+            layers.append(torch.stack([hidden, cell], 2))
+        return torch.stack(layers, 3)
+
+    def _run_whole(self, inputs: Tensor, state: Tensor, lengths: Tensor) -> Tensor:
+        B, K, T, _ = inputs.shape
+        packed = pack_padded_sequence(
+            inputs.flatten(0, 1), lengths.flatten().clamp(min=1).cpu(), True, enforce_sorted=False
+        )
+        first = state.flatten(0, 1).permute(1, 2, 0, 3).contiguous()  # (2, layers, B * K, H)
+        outputs, _ = self.lstm(packed, first.to(inputs.dtype).unbind())
+        return pad_packed_sequence(outputs, True, total_length=T)[0].view(B, K, T, -1)

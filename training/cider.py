@@ -1,0 +1,53 @@
+"""CIDEr-D as a reward. pycocoevalcap would count the whole corpus again for each step."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+Words = Sequence[int]
+Vector = dict[tuple[int, ...], float]
+
+_ORDERS = (1, 2, 3, 4)
+_LENGTH_DEVIATION = 6
+
+
+class CiderReward:
+    def __init__(self, references: Sequence[Sequence[Words]]) -> None:
+        """Each training photo's captions decide how much each phrase tells."""
+        photos_with = Counter(
+            phrase
+            for captions in references
+            for phrase in {p for words in captions for n in _ORDERS for p in _phrases(words, n)}
+        )
+        self._rarest = math.log(len(references))
+        self._weights = {p: self._rarest - math.log(n) for p, n in photos_with.items() if n > 1}
+
+    def __call__(self, candidates: Sequence[Words], references: Sequence[Words]) -> list[float]:
+        truths = [(len(words), self._vectors(words)) for words in references]
+        rewards = []
+        for words in candidates:
+            vectors, total = self._vectors(words), 0.0
+            for length, truth in truths:
+                closeness = math.exp(-((len(words) - length) ** 2) / (2 * _LENGTH_DEVIATION**2))
+                total += closeness * sum(map(_similarity, vectors, truth))
+            rewards.append(10 * total / len(_ORDERS) / len(truths))
+        return rewards
+
+    def _vectors(self, words: Words) -> list[Vector]:
+        return [
+            {
+                p: count * self._weights.get(p, self._rarest)
+                for p, count in _phrases(words, n).items()
+            }
+            for n in _ORDERS
+        ]
+
+
+def _phrases(words: Words, length: int) -> Counter[tuple[int, ...]]:
+    return Counter(zip(*(words[start:] for start in range(length)), strict=False))
+
+
+def _similarity(written: Vector, truth: Vector) -> float:
+    """A cosine in which repeating a phrase earns nothing."""
+    shared = sum(min(value, truth[p]) * truth[p] for p, value in written.items() if p in truth)
+    return shared and shared / math.hypot(*written.values()) / math.hypot(*truth.values())
