@@ -33,7 +33,7 @@ class Registry:
     def __init__(self, settings: Settings, device: torch.device, metrics: Metrics) -> None:
         self._store, self._device, self._metrics = settings.store, device, metrics
         self._cache = cache_folder(settings.cache_dir)
-        self._banned_words = settings.banned_words
+        self._banned_words, self._cuda_graphs = settings.banned_words, settings.cuda_graphs
         folder = Path(
             os.path.abspath(store.find_model(settings.model, settings.store, self._cache))
         )
@@ -103,7 +103,9 @@ class Registry:
         if encoder is None and _is_built_in(stamp[0]) and name not in self._wanted:
             self.dormant = self.dormant | {name: bundle}
             return
-        encoder = encoder or open_encoder(bundle.encoder, self._device, self._cache)
+        encoder = encoder or open_encoder(
+            bundle.encoder, self._device, self._cache, cuda_graphs=self._cuda_graphs
+        )
         self._encoders[key] = encoder
         model = Model(bundle, encoder, self._banned_words)
         model.warm_up()

@@ -25,6 +25,9 @@ class Settings(BaseSettings):
         description="The default model: a name, a bundle's folder or a hub repository.",
     )
     device: DeviceName = Field("auto", description="auto takes a CUDA GPU if there is one.")
+    cuda_graphs: bool = Field(
+        False, description="Pinned transfers and CUDA graphs. Run the GPU check with them first."
+    )
     threads: int | None = Field(None, ge=1, le=1024, description="Else one for each usable core.")
     cache_dir: Path | None = Field(None, description="Where encoder exports are kept.")
     api_key: SecretStr | None = Field(None, description="Require this Bearer token.")

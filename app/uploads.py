@@ -12,7 +12,7 @@ from typing import TypeVar
 from urllib.parse import unquote_to_bytes
 
 from pydantic import BaseModel, ValidationError
-from starlette.datastructures import UploadFile
+from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
@@ -126,6 +126,15 @@ class _FormParser(MultiPartParser):
     def on_end(self) -> None:
         self.ended = True
 
+    async def parse(self) -> FormData:
+        """Starlette accepts a form that is cut short, and leaves its last file open."""
+        form = await super().parse()
+        if not self.ended:
+            for file in self._files_to_close_on_error:
+                file.close()
+            raise MultiPartException("It has no closing boundary.")
+        return form
+
 
 async def _read_form(request: Request, chunks: Chunks) -> list[tuple[str, Upload]]:
     parser = _FormParser(request.headers, chunks, max_files=MAX_BATCH_FILES, max_fields=64)
@@ -141,8 +150,6 @@ async def _read_form(request: Request, chunks: Chunks) -> list[tuple[str, Upload
             with value.file as file:
                 file.seek(0)
                 files.append((field, Upload(file.read(), value.filename or "")))
-    if not parser.ended:
-        raise RefusalError("bad_request", "The form is malformed. It has no closing boundary.")
     _refuse_options_in_body(set(form.keys()))
     return files
 

@@ -46,8 +46,10 @@ def agreement(some: Sequence[str], others: Sequence[str]) -> float:
     return sum(one == other for one, other in zip(some, others, strict=True)) / len(some)
 
 
-def main(model: str = "en", device: DeviceName = "cuda", count: int = 256) -> None:
-    """Exits with 1 if a check fails. `--device cpu` tries the check itself where there is no GPU."""
+def main(
+    model: str = "en", device: DeviceName = "cuda", count: int = 256, cuda_graphs: bool = False
+) -> None:
+    """Exits with 1 if a check fails. With no GPU, `--device cpu` tries the check itself."""
     if device == "cuda" and not torch.cuda.is_available():
         sys.exit("PyTorch finds no CUDA device here.")
     bundle, target = read_bundle(find_model(model)), pick_device(device)
@@ -55,9 +57,9 @@ def main(model: str = "en", device: DeviceName = "cuda", count: int = 256) -> No
     reference, fast = (
         Model(
             copy.deepcopy(bundle),
-            TorchEncoder(copy.deepcopy(backbone), place, "check"),
+            TorchEncoder(copy.deepcopy(backbone), place, "check", replayed=replayed),
         )
-        for place in (torch.device("cpu"), target)
+        for place, replayed in ((torch.device("cpu"), False), (target, cuda_graphs))
     )
     photos = [read_photo(file, fast.image_size) for file in load.photos(count)]
     grids = [m.encoder([p.pixels for p in photos[:8]]).float().cpu() for m in (reference, fast)]
@@ -82,9 +84,8 @@ def main(model: str = "en", device: DeviceName = "cuda", count: int = 256) -> No
     for batch in (1, fast.batch_size):
         start = time.monotonic()
         captions(fast, photos, batch)
-        print(
-            f"batch {batch}: {count / (time.monotonic() - start):.1f} photos a second, decoding of files apart"
-        )
+        rate = count / (time.monotonic() - start)
+        print(f"batch {batch}: {rate:.1f} photos a second, decoding of files apart")
     sys.exit(not all(value >= least for value, least in checks.values()))
 
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import io
 import itertools
+import shlex
 import socket
 import subprocess
 import sys
@@ -13,12 +14,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import httpx
 import numpy as np
 import psutil
 from PIL import Image
 
 SAMPLES = sorted((Path(__file__).parents[1] / "app" / "samples").glob("*.jpg"))
+_BOUNDARY = "------------------------swincap0benchmark0form"
+_PART = (
+    f'--{_BOUNDARY}\r\nContent-Disposition: form-data; name="image"; filename="a.jpg"\r\n\r\n'
+).encode()
+_END = f"\r\n--{_BOUNDARY}--\r\n".encode()
 _serials = itertools.count()
 
 
@@ -26,9 +31,8 @@ _serials = itertools.count()
 class Running:
     port: int
     process: subprocess.Popen[bytes]
-    resident: list[float] = field(
-        default_factory=list
-    )  # MB, with any children, five times a second
+    resident: list[float] = field(default_factory=list)  # MB with children, five times a second
+    start_seconds: float = 0
 
     @property
     def url(self) -> str:
@@ -46,31 +50,31 @@ class Answer:
         return self.ended - self.began
 
 
+def service(*flags: str) -> contextlib.AbstractContextManager[Running]:
+    program = str(Path(sys.executable).parent / "swincap")
+    return server(program, "serve", "--host", "127.0.0.1", "--drain-seconds", "0", *flags)
+
+
 @contextlib.contextmanager
-def service(*flags: str) -> Iterator[Running]:
+def server(*command: str) -> Iterator[Running]:
+    """Any command that takes --port and answers /health."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [str(Path(sys.executable).parent / "swincap"), "serve", "--host", "127.0.0.1"]
-    with subprocess.Popen(
-        [*command, "--port", str(port), *flags], stderr=subprocess.DEVNULL
-    ) as process:
+    began, quiet = time.monotonic(), subprocess.DEVNULL
+    with subprocess.Popen([*command, "--port", str(port)], stdout=quiet, stderr=quiet) as process:
         running = Running(port, process)
         threading.Thread(target=_watch_memory, args=(running,), daemon=True).start()
         try:
-            while not _is_ready(running):
+            while asyncio.run(send(port, None, "/health")).status != 200:
                 if process.poll() is not None:
-                    sys.exit("The service did not start. Run `swincap serve` to see why.")
-                time.sleep(0.2)
+                    sys.exit(f"The server did not start. To see why, run {shlex.join(command)}")
+                time.sleep(0.05)
+            running.start_seconds = time.monotonic() - began
             yield running
         finally:
-            process.terminate()
-
-
-def _is_ready(running: Running) -> bool:
-    try:
-        return httpx.get(f"{running.url}/health", trust_env=False).status_code == 200
-    except httpx.TransportError:
-        return False
+            for child in psutil.Process(process.pid).children(recursive=True):
+                child.kill()
+            process.kill()
 
 
 def _watch_memory(running: Running) -> None:
@@ -104,19 +108,23 @@ def photos(
 async def send(
     port: int, photo: bytes | None, path: str = "/caption", *, hang_up: bool = False
 ) -> Answer:
-    """POST a photo, or GET with none. A serial number after it makes its bytes new each time."""
+    """POST a photo in a form, or GET with none. A serial number after it makes its bytes new."""
     began, status = time.monotonic(), 0
-    serial = b"%012d" % next(_serials) if photo else b""
-    head = f"{'POST' if photo else 'GET'} {path} HTTP/1.1\r\nHost: bench\r\nConnection: close\r\n"
+    before, after = (_PART, b"%012d" % next(_serials) + _END) if photo else (b"", b"")
     body = memoryview(photo or b"")
+    head = (
+        f"{'POST' if photo else 'GET'} {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\n"
+        f"Content-Type: multipart/form-data; boundary={_BOUNDARY}\r\n"
+        f"Content-Length: {len(before) + len(body) + len(after)}\r\n\r\n"
+    )
     with contextlib.suppress(OSError, ValueError, IndexError):
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         with contextlib.closing(writer):
-            writer.write(f"{head}Content-Length: {len(body) + len(serial)}\r\n\r\n".encode())
+            writer.write(head.encode() + before)
             for start in range(0, len(body), 2**18):
                 writer.write(body[start : start + 2**18])
                 await writer.drain()
-            writer.write(serial)
+            writer.write(after)
             if not hang_up:
                 status = int((await reader.read()).split(maxsplit=2)[1])
     return Answer(status, began, time.monotonic())

@@ -29,18 +29,16 @@ async def flood(running: Running, files: Sequence[bytes], seconds: float) -> Non
     refused, memory = [each for each in answers if each.status == 503], running.resident[mark:]
     quarters = [round(max(memory[n * len(memory) // 4 :][: len(memory) // 4])) for n in range(4)]
     print(f"capacity {capacity:.1f}/s; at ten times that for {seconds:g} s: {statuses(answers)}")
-    print(
-        f"  goodput {load.goodput(answers) / capacity:.0%}, 503 p99 {load.milliseconds(refused, 99):.0f} ms"
-    )
+    print(f"  goodput {load.goodput(answers) / capacity:.0%} of capacity")
+    print(f"  503 p99 {load.milliseconds(refused, 99):.0f} ms")
     print(f"  /health/live {statuses(probes)}, p99 {load.milliseconds(probes, 99):.0f} ms")
     print(f"  peak MB in each quarter: {quarters}")
 
 
 async def large_photos(running: Running, files: Sequence[bytes], seconds: float) -> None:
     answers = await load.closed_loop(running.port, files, 100, seconds)
-    print(
-        f"100 clients, {len(files[0]) / 1e6:.0f} MB photos: {statuses(answers)}, peak {max(running.resident):.0f} MB"
-    )
+    print(f"100 clients, {len(files[0]) / 1e6:.0f} MB photos: {statuses(answers)}")
+    print(f"  peak {max(running.resident):.0f} MB")
 
 
 async def hang_ups(running: Running, files: Sequence[bytes]) -> None:

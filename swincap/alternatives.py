@@ -1,4 +1,4 @@
-"""Other sentences for a photo. The beams of one search tend to differ by a word, and these do not."""
+"""Other sentences for a photo, further apart than the beams of one search tend to be."""
 
 from collections.abc import Callable, Sequence
 

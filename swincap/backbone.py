@@ -3,6 +3,7 @@
 Importing timm takes seconds, so a CPU that has a cached export never imports this module.
 """
 
+import warnings
 from typing import Any
 
 import timm
@@ -73,7 +74,8 @@ def _resized(weights: dict[str, Tensor], model: Any) -> dict[str, Tensor]:
         own = {name: tensor.float() for name, tensor in weights.items() if name in known}
         if "head.fc.weight" not in own:  # by this key, timm tells its layout from Microsoft's first
             own["head.fc.weight"] = torch.empty(0)
-        return dict(timm.models.swin_transformer.checkpoint_filter_fn(own, model))
+        with warnings.catch_warnings(action="ignore"):  # about timm's own tensor layout
+            return dict(timm.models.swin_transformer.checkpoint_filter_fn(own, model))
     positions = weights.get("pos_embed")
     if isinstance(model, timm.models.VisionTransformer) and positions is not None:
         weights["pos_embed"] = resample_abs_pos_embed(

@@ -143,7 +143,7 @@ def check_target(folder: Path, *, overwrite: bool) -> None:
 
 
 def write_bundle(folder: Path, bundle: Bundle, *, overwrite: bool = False) -> Bundle:
-    """An encoder that is a file, and not the hub's, is copied inside, so that the folder can move."""
+    """An encoder that is a file, not the hub's, is copied inside, so that the folder can move."""
     check_target(folder, overwrite=overwrite)
     target = folder.resolve()
     staging = target.with_name(f".{target.name}.{uuid.uuid4().hex}")  # stores skip hidden folders

@@ -18,6 +18,7 @@ from swincap.errors import ModelError
 from swincap.graphs import open_session
 from swincap.images import Pixels
 from swincap.manifest import EncoderSpec
+from swincap.replay import Replay, send_ahead
 
 _EXPORT_VERSION = 1  # raise when swincap.export would write another graph
 _log = logging.getLogger(__name__)
@@ -56,15 +57,22 @@ class OnnxEncoder:
 class TorchEncoder:
     """Batched: in half precision on a GPU, and in fp32 on a CPU."""
 
-    def __init__(self, backbone: nn.Module, device: torch.device, identity: str) -> None:
+    def __init__(
+        self, backbone: nn.Module, device: torch.device, identity: str, *, replayed: bool = False
+    ) -> None:
         self._backbone = backbone.to(device, precision_on(device)).eval()
+        self._replay = Replay(lambda pixels: [self._backbone(pixels)]) if replayed else None
+        self.replayed = replayed
         self.batch_size = 64 if device.type == "cuda" else 8
         self.device = device
         self.identity = identity
 
     @torch.no_grad()
     def __call__(self, photos: Sequence[Pixels]) -> Tensor:
-        features: Tensor = self._backbone(torch.from_numpy(np.stack(photos)).to(self.device))
+        pixels = torch.from_numpy(np.stack(photos))
+        if self._replay:
+            return self._replay(send_ahead(pixels, self.device))[0]
+        features: Tensor = self._backbone(pixels.to(self.device))
         return features
 
 
@@ -73,13 +81,19 @@ def precision_on(device: torch.device) -> torch.dtype:
 
 
 def open_encoder(
-    spec: EncoderSpec, device: torch.device, cache: Path, *, reference: bool = False
+    spec: EncoderSpec,
+    device: torch.device,
+    cache: Path,
+    *,
+    reference: bool = False,
+    cuda_graphs: bool = False,
 ) -> Encoder:
     """`reference` asks for eager PyTorch even on a CPU, to measure the fast path against."""
     if device.type == "cuda" or reference:
         from swincap.backbone import load_backbone
 
-        return TorchEncoder(load_backbone(spec), device, f"{spec.fingerprint}-torch-{device.type}")
+        identity = f"{spec.fingerprint}-torch-{device.type}"
+        return TorchEncoder(load_backbone(spec), device, identity, replayed=cuda_graphs)
     identity = f"{spec.fingerprint}-onnx{_EXPORT_VERSION}"
     graph = cache.absolute() / "encoders" / f"{identity}.onnx"
     if os.path.isfile(graph):

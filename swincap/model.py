@@ -11,12 +11,13 @@ from torch import Tensor
 from swincap.alternatives import alternatives
 from swincap.bundle import Bundle
 from swincap.confidence import fluency
-from swincap.encoders import Encoder, OnnxEncoder, precision_on
+from swincap.encoders import Encoder, OnnxEncoder, TorchEncoder, precision_on
 from swincap.errors import ImageError, InvalidOptionError, ModelError
 from swincap.hardware import usable_cores
 from swincap.images import ImageSource, Photo, read_photo
 from swincap.parallel import map_chunks
 from swincap.products import pack
+from swincap.replay import replay_steps
 from swincap.result import Alternative, Caption, ImageSize, Options, Token, box_around
 from swincap.rules import Rules
 from swincap.search import Found, Sentence, beam_search
@@ -43,6 +44,9 @@ class Model:
         if isinstance(encoder, OnnxEncoder):
             for decoder in self._decoders:
                 pack(decoder)
+        elif isinstance(encoder, TorchEncoder) and encoder.replayed:
+            for decoder in self._decoders:
+                replay_steps(decoder)
         self._rules = Rules(
             len(self._vocabulary),
             encoder.device,

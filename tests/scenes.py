@@ -1,4 +1,4 @@
-"""Photos and captions that a tiny model can learn: a coloured block on one side of a grey ground."""
+"""Photos and captions that a tiny model can learn: a coloured block on the left or right."""
 
 import csv
 import io

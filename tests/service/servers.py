@@ -32,7 +32,7 @@ class Client(httpx.Client):
         with contextlib.suppress(httpx.TransportError):
             return self.get("/health").status_code == 200
 
-    def metric(self, name, **labels):
+    def metric(self, name, /, **labels):
         families = text_string_to_metric_families(self.get("/metrics").text)
         samples = [s for family in families for s in family.samples if s.name == name]
         return sum(s.value for s in samples if labels.items() <= s.labels.items())

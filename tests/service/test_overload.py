@@ -78,9 +78,10 @@ def test_work_is_dropped_at_its_deadline(serve):
     gate = Gate(server := serve(request_timeout=1))
     for _ in range(2):
         assert_problem(server.caption(), 504, "deadline")
+    eventually(lambda: not server.service._batcher._queue)
+    assert gate.calls == [1]  # the second left the queue without being encoded
     gate.open.set()
     eventually(lambda: server.caption().status_code == 200)
-    assert len(gate.calls) == server.metric("swincap_batch_size_sum") + 1 == 2
 
 
 def test_stalled_uploads_take_no_place_and_time_out(serve):

@@ -2,7 +2,7 @@ import logging
 
 import pytest
 import schemathesis
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings, strategies
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
@@ -80,13 +80,18 @@ def test_a_mutated_image_never_gets_a_5xx(server, data):
     assert server.caption(data).status_code in (200, 413, 415, 422)
 
 
-@pytest.fixture
-def api(server):
-    return schemathesis.openapi.from_url(f"{server.base_url}/openapi.json")
+@pytest.fixture(scope="module")
+def cases(server):
+    api = schemathesis.openapi.from_url(f"{server.base_url}/openapi.json")
+    modes = schemathesis.GenerationMode
+    return api.as_strategy(generation_mode=modes.POSITIVE) | api.as_strategy(
+        generation_mode=modes.NEGATIVE
+    )
 
 
-@schemathesis.pytest.from_fixture("api").parametrize()
-@settings(max_examples=40)
-def test_generated_requests_get_documented_answers_and_no_5xx(case):
+@settings(max_examples=400, suppress_health_check=list(HealthCheck))
+@given(strategies.data())
+def test_generated_requests_get_documented_answers_and_no_5xx(cases, data):
+    case = data.draw(cases)
     conformance = [checks.status_code_conformance, checks.response_schema_conformance]
     case.call_and_validate(checks=[not_a_server_error, *conformance])

@@ -1,0 +1,51 @@
+"""The usual way to serve the same model: eager fp32 PyTorch behind LitServe.
+
+It shares swincap's weights, beam search, JPEG decoding and JSON, so only the serving differs.
+"""
+
+from typing import Any
+
+import litserve
+import torch
+import typer
+from starlette.requests import Request
+
+from swincap.captioner import load_model
+from swincap.images import Photo, read_photo
+from swincap.result import Caption, Options
+
+
+class Api(litserve.LitAPI):  # type: ignore[misc]
+    def __init__(self, threads: int, batch: int) -> None:
+        super().__init__(
+            api_path="/caption", max_batch_size=batch, batch_timeout=0.01 * (batch > 1)
+        )
+        self._threads = threads
+
+    def setup(self, device: str) -> None:
+        torch.set_num_threads(self._threads)
+        self._model = load_model("en", device="cpu", reference=True)
+        self._model.warm_up()
+
+    def decode_request(self, request: Request) -> Photo:
+        return read_photo(request["image"].file.read(), self._model.image_size)
+
+    def predict(self, photos: Photo | list[Photo]) -> Caption | list[Caption]:
+        with torch.inference_mode():
+            if isinstance(photos, Photo):
+                return self._model.caption([photos], Options())[0]
+            return self._model.caption(photos, Options())
+
+    def encode_response(self, output: Caption) -> dict[str, Any]:
+        return output.model_dump()
+
+
+def main(port: int = 8001, workers: int = 1, threads: int = 1, batch: int = 1) -> None:
+    server = litserve.LitServer(
+        Api(threads, batch), accelerator="cpu", workers_per_device=workers, timeout=False
+    )
+    server.run("127.0.0.1", port, num_api_servers=1, generate_client_file=False, log_level="error")
+
+
+if __name__ == "__main__":
+    typer.run(main)

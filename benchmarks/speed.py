@@ -1,0 +1,152 @@
+"""The service under closed-loop load, beside the usual way of serving the same model."""
+
+import asyncio
+import contextlib
+import statistics
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import httpx
+import torch
+import typer
+from matplotlib.figure import Figure
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks import limits, load, peer
+from benchmarks.intervals import print_table
+from swincap.hardware import usable_cores
+
+CLIENTS = (1, 4, 16, 64)
+SMALL, LARGE = "640×480", "12 MP"
+
+
+class Row(NamedTuple):
+    rate: float  # photos a second
+    p50: float  # ms
+    p99: float
+    peak: float  # MB
+
+
+Table = dict[tuple[str, int], Row]  # by kind of photo, and clients
+
+
+def measure(running: load.Running, files: Sequence[bytes], clients: int, seconds: float) -> Row:
+    mark = len(running.resident)
+    answers = asyncio.run(load.closed_loop(running.port, files, clients, seconds))
+    if failed := [each.status for each in answers if each.status != 200]:
+        sys.exit(f"{len(failed)} requests failed at {clients} clients, with status {failed[0]}.")
+    p50, p99 = (load.milliseconds(answers, percentile) for percentile in (50, 99))
+    return Row(load.goodput(answers), p50, p99, max(running.resident[mark:]))
+
+
+def baseline(setting: Sequence[int]) -> contextlib.AbstractContextManager[load.Running]:
+    flags = map("--{}={}".format, ("workers", "threads", "batch"), setting)
+    return load.server(sys.executable, "-m", "benchmarks.baseline", *flags)
+
+
+def measure_baseline(photos: dict[str, list[bytes]], seconds: float) -> Table:
+    """At its best setting for one client, and at its best for sixteen."""
+    cores, trials = usable_cores(), {}
+    for setting in ((*split, b) for split in {(1, cores), (cores, 1)} for b in (1, 4, 8)):
+        with baseline(setting) as running:
+            trials[setting] = [measure(running, photos[SMALL], n, seconds / 3) for n in (1, 16)]
+    alone = min(trials, key=lambda setting: trials[setting][0].p50)
+    busy = max(trials, key=lambda setting: trials[setting][1].rate)
+    print(f"Baseline's workers, threads and batch: {alone} for one client, {busy} for more")
+    table = {}
+    for setting, counts in ((alone, CLIENTS[:1]), (busy, CLIENTS[1:])):
+        with baseline(setting) as running:
+            table |= {
+                (k, n): measure(running, photos[k], n, seconds) for k in photos for n in counts
+            }
+    print(f"Baseline's start: {running.start_seconds:.1f} s")
+    return table
+
+
+def stage_seconds(running: load.Running) -> dict[str, float]:
+    """Totals so far, with the number of photos under `photos`."""
+    text = httpx.get(f"{running.url}/metrics", trust_env=False).text
+    return {
+        sample.labels.get("stage", "photos"): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+        if sample.name in ("swincap_stage_duration_seconds_sum", "swincap_batch_size_sum")
+    }
+
+
+def measure_service(photos: dict[str, list[bytes]], seconds: float) -> Table:
+    table, stages, starts = {}, [], []
+    for _ in range(4):  # the first may have to export the encoder
+        with load.service("--device", "cpu") as running:
+            starts.append(running.start_seconds)
+    start, bare = statistics.median(starts[1:]), limits.import_torch_seconds()
+    print(f"Warm start: {start:.1f} s, where import torch takes {bare:.1f} s")
+    names = ("upload", "decode", "encode", "search")
+    with load.service("--device", "cpu") as running:
+        for kind, clients in ((kind, clients) for kind in photos for clients in CLIENTS):
+            before = stage_seconds(running)
+            table[kind, clients] = measure(running, photos[kind], clients, seconds)
+            spent = {k: v - before.get(k, 0) for k, v in stage_seconds(running).items()}
+            each = [f"{1000 * spent[name] / spent['photos']:.1f}" for name in names]
+            stages.append([kind, str(clients), *each])
+    print_table(["Photo", "Clients", *(f"{name}, ms a photo" for name in names)], stages)
+    return table
+
+
+def draw(ours: Table, theirs: Table) -> Figure:
+    figure = Figure(figsize=(8, 3), layout="constrained")
+    for axes, kind in zip(figure.subplots(1, 2, sharey=True), (SMALL, LARGE), strict=True):
+        for name, table, shift in (("swincap", ours, -0.2), ("LitServe, eager fp32", theirs, 0.2)):
+            places = [index + shift for index in range(len(CLIENTS))]
+            bars = axes.bar(places, [table[kind, n].rate for n in CLIENTS], 0.4, label=name)
+            axes.bar_label(bars, fmt="%.0f")
+        axes.set_xticks(range(len(CLIENTS)), map(str, CLIENTS))
+        axes.set(title=kind, xlabel="Clients", ymargin=0.1)
+    figure.axes[0].set_ylabel("Photos a second")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    return figure
+
+
+def main(
+    data: Path | None = None, seconds: float = 12, chart: Path = Path("docs/speed.png")
+) -> None:
+    """With --data, a folder that holds flickr8k/, the peer is measured too."""
+    found = torch.cpu.get_capabilities()
+    vectors = [name for name in ("avx2", "avx512_f", "avx512_vnni", "neon") if found.get(name)]
+    print(f"{usable_cores()} cores of {found.get('cpu_name')}, with {', '.join(vectors)}")
+    photos = {SMALL: load.photos(64), LARGE: load.photos(8, (4000, 3000), 92, 8)}
+    print(f"A {LARGE} file has {statistics.fmean(map(len, photos[LARGE])) / 1e6:.1f} MB")
+    theirs, ours = measure_baseline(photos, seconds), measure_service(photos, seconds)
+    print_table(
+        ["Photo", "Clients", *["Photos/s", "p50 ms", "p99 ms", "Peak MB"] * 2, "Ratio"],
+        [
+            [key[0], str(key[1])]
+            + [
+                cell
+                for r in (row, theirs[key])
+                for cell in (f"{r.rate:.1f}", *map("{:.0f}".format, r[1:]))
+            ]
+            + [f"{row.rate / theirs[key].rate:.2f}"]
+            for key, row in ours.items()
+        ],
+    )
+    draw(ours, theirs).savefig(chart)
+    rate, eager = ours[SMALL, 16].rate, limits.eager_encoding_rate(seconds / 6)
+    print(
+        f"Eager Swin-T encodes {eager:.1f} a second. The service does {rate / eager:.2f} times that"
+    )
+    added, pillow = ours[LARGE, 1].p50 - ours[SMALL, 1].p50, limits.pillow_seconds(photos[LARGE])
+    print(f"A {LARGE} photo adds {added:.0f} ms. Pillow takes {1000 * pillow:.0f} ms in full")
+    peak, needed = limits.int8_operations_a_second(2), limits.operations_a_photo(photos[SMALL][0])
+    print(f"int8 limit: {peak / 1e9:.0f} G operations a second, {needed / 1e9:.1f} G a photo")
+    print(
+        f"  so {peak / needed:.0f} photos a second, of which {rate * needed / peak:.0%} is reached"
+    )
+    if data:
+        peer.compare(data)
+
+
+if __name__ == "__main__":
+    typer.run(main)
