@@ -1,7 +1,7 @@
 # docker build --target cpu -t swincap .
 # docker build --target cuda -t swincap:cuda .
 #
-# Each image holds the built-in models, their encoder and its export for the CPU. So it starts
+# Each image holds the built-in models, the Swin-T encoder and its export for the CPU. So it starts
 # with no network, on a read-only file system, under any user id.
 
 FROM python:3.11-slim AS installed
@@ -18,7 +18,12 @@ RUN python -m venv /opt/venv \
 ARG EXTRAS=
 COPY . /opt/source
 RUN pip install "/opt/source${EXTRAS:+[$EXTRAS]}"
-RUN swincap models --check /opt/source/model_store --device cpu && chmod -R a+rX /opt/swincap
+# Whose encoders to bake in. vi shares that of en. Add en-large to use it with no network.
+ARG MODELS=en
+RUN for name in $MODELS; do \
+        swincap models --check "/opt/source/model_store/$name" --device cpu || exit 1; \
+    done \
+    && chmod -R a+rX /opt/swincap
 # USER stands in for the name that an arbitrary user id lacks.
 ENV SWINCAP_HOST=0.0.0.0 HOME=/tmp USER=swincap
 USER 10001:10001

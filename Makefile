@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-DATA ?= ../shared/data
+DATA ?= data
+RUNS ?= runs
 
-.PHONY: help install run test lint format bench model-en model-vi compare
+.PHONY: help install run test lint format bench overload quality gpu-check compare techniques \
+	model-en model-en-large model-vi
 .DEFAULT_GOAL := help
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 install: $(INSTALLED) ## Build .venv, with what the tests need
 
@@ -32,12 +34,44 @@ format: $(INSTALLED) ## Format the code
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
 
-bench: $(INSTALLED) ## Measure throughput against eager Swin-T, on a quiet machine
-	$(BIN)/python -m benchmarks.throughput
+bench: $(INSTALLED) ## Measure speed beside LitServe, on a quiet machine (and a peer, given DATA)
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(BIN)/python -m benchmarks.speed $(if $(wildcard $(DATA)/flickr8k),--data $(DATA)) $(ARGS)
+
+overload: $(INSTALLED) ## Measure the service past its capacity, on a quiet machine
+	$(BIN)/python -m benchmarks.overload $(ARGS)
+
+quality: $(INSTALLED) ## Score the running service, its confidence and its maps on DATA
+	$(BIN)/python -m benchmarks.quality $(DATA) $(ARGS)
+
+gpu-check: $(INSTALLED) ## Check a GPU's captions against the CPU's, and measure its speed
+	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
+
+compare: $(INSTALLED) ## Run the papers' comparisons on DATA
+	$(BIN)/python -m benchmarks.comparisons $(DATA) --out $(RUNS)/comparisons $(ARGS)
+
+techniques: $(INSTALLED) ## Measure what each technique beyond the papers adds, on DATA
+	$(BIN)/python -m benchmarks.techniques $(DATA) --out $(RUNS)/techniques $(ARGS)
+
+FIT = $(BIN)/swincap-train fit --config training/built_in/$(@:model-%=%).toml --overwrite
+SHIP = mkdir -p model_store/$(@:model-%=%) && cp $(RUNS)/$(@:model-%=%)/* model_store/$(@:model-%=%)
+ENGLISH = $(DATA)/flickr8k/Flickr8k.token.txt $(DATA)/coco/captions_train.json \
+	$(DATA)/coco/captions_dev.json --images $(DATA)/flickr8k/images --images $(DATA)/coco/images
+VIETNAMESE = $(DATA)/uit-viic/captions.json $(DATA)/coco/captions_vi.json \
+	--images $(DATA)/uit-viic/images --images $(DATA)/coco/images
 
 model-en: $(INSTALLED) ## Rebuild the built-in model en from DATA
-	$(BIN)/swincap-train fit $(DATA)/flickr8k/Flickr8k.token.txt \
-		$(DATA)/coco/captions_train.json $(DATA)/coco/captions_dev.json \
-		--images $(DATA)/flickr8k/images --images $(DATA)/coco/images \
-		--config training/built_in/en.toml --out runs/en --overwrite
-	mkdir -p model_store/en && cp runs/en/* model_store/en/
+	$(FIT) $(ENGLISH) --epochs 7 --no-calibrate --out $(RUNS)/en-words
+	$(FIT) $(ENGLISH) --init $(RUNS)/en-words --recipe self-critical --version 2 --out $(RUNS)/en
+	$(SHIP)
+
+model-en-large: $(INSTALLED) ## Rebuild en-large from DATA
+	$(FIT) $(ENGLISH) --encoder swin-b --epochs 7 --no-calibrate --out $(RUNS)/en-large-words
+	$(FIT) $(ENGLISH) --init $(RUNS)/en-large-words --recipe self-critical --out $(RUNS)/en-large
+	$(SHIP)
+
+model-vi: $(INSTALLED) ## Rebuild vi from DATA
+	$(FIT) $(DATA)/sports-vi/captions.csv --no-calibrate --out $(RUNS)/vi-sport
+	$(FIT) $(VIETNAMESE) --init $(RUNS)/vi-sport --out $(RUNS)/vi-words
+	$(FIT) $(VIETNAMESE) --init $(RUNS)/vi-words --recipe self-critical --epochs 10 --out $(RUNS)/vi
+	$(SHIP)

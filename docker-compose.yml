@@ -11,11 +11,13 @@ x-service: &service
     args:
       TORCH_INDEX: ${TORCH_INDEX:-}
       EXTRAS: ${EXTRAS:-}
+      MODELS: ${MODELS:-en}
   environment:
     SWINCAP_STORE: /models
     SWINCAP_MODEL: ${SWINCAP_MODEL:-en}
     SWINCAP_API_KEY: ${SWINCAP_API_KEY:-}
     SWINCAP_CORS_ORIGINS: ${SWINCAP_CORS_ORIGINS:-}
+    SWINCAP_BANNED_WORDS: ${SWINCAP_BANNED_WORDS:-}
   volumes:
     - ./models:/models:ro
   read_only: true

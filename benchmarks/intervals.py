@@ -14,8 +14,10 @@ RESAMPLES = 1000
 class Sample:
     """One row's captions, scored on the same resamples of the photos as every other row's."""
 
-    def __init__(self, captions: Sequence[str], examples: Sequence[Example]) -> None:
-        task, count = (captions, [each.references for each in examples], "en"), len(captions)
+    def __init__(
+        self, captions: Sequence[str], examples: Sequence[Example], language: str = "en"
+    ) -> None:
+        task, count = (captions, [each.references for each in examples], language), len(captions)
         self.scores = score(*task)
         truth, written = for_scorers(*task)
         weights = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)

@@ -1,4 +1,4 @@
-"""Score the running service on Flickr8k, and test where its maps point."""
+"""Score the running service: its captions, its confidence, and where its maps point."""
 
 import io
 from collections.abc import Sequence
@@ -15,13 +15,18 @@ from swincap import Caption
 from swincap.text import tokenize
 from training.corpus import Example, gather
 from training.evaluation import score_examples
+from training.non_photos import non_photo
 from training.readers import ColumnNames
-from training.scoring import summary
+from training.scoring import cider_of_each, plain, summary
 
 DOG = set("dog dogs puppy puppies".split())
 PERSON = set(
     "man men woman women boy boys girl girls child children kid kids person people baby toddler "
     "lady guy".split()
+)
+DANGLING = set(
+    "a an the and or but while as of in on at to with by for from into onto over under through "
+    "near behind beside across along around against towards toward".split()
 )
 
 
@@ -49,7 +54,11 @@ def side_by_side(left: Path, right: Path) -> bytes:
     for path, offset in ((left, 0), (right, 224)):
         with Image.open(path) as image:
             page.paste(image.resize((224, 224)), (offset, 0))
-    page.save(file := io.BytesIO(), "PNG", compress_level=1)
+    return as_png(page)
+
+
+def as_png(image: Image.Image) -> bytes:
+    image.save(file := io.BytesIO(), "PNG", compress_level=1)
     return file.getvalue()
 
 
@@ -64,35 +73,66 @@ def pointing(captions: Sequence[Caption], words: set[str], on_left: Sequence[boo
     return f"{np.mean(hits):.1%} of {len(hits)}"
 
 
-def main(
-    data: Path, split: str = "test", model: str = "en", pairs: int = 100, plain: bool = False
-) -> None:
-    """DATA holds flickr8k/. Each pair is shown in both orders. --plain tests plain weights too."""
-    folder = data / "flickr8k"
-    examples = gather([folder / "Flickr8k.token.txt"], [folder / "images"], ColumnNames()).part(
-        split
-    )
+def is_flawed(caption: str) -> bool:
+    words = plain(caption, "en").split()
+    phrases = list(zip(words, words[1:], words[2:], strict=False))
+    return len(set(phrases)) < len(phrases) or words[-1] in DANGLING
+
+
+def report_captions(client: httpx.Client, name: str, examples: Sequence[Example]) -> None:
+    results = caption_all(client, [each.path.read_bytes() for each in examples], attention=False)
+    captions = [each.caption for each in results]
+    print(f"{name}, {len(examples)} photos: {summary(score_examples(captions, examples, 'en'))}")
+    print(f"  a repeated phrase or a dangling end: {np.mean(list(map(is_flawed, captions))):.1%}")
+    print(f"  different captions: {len(set(captions))}")
+    cider = np.array(cider_of_each(captions, [each.references for each in examples], "en"))
+    ranked = cider[np.argsort([each.confidence for each in results])]
+    less, more = (half.mean() for half in np.array_split(ranked, 2))
+    print(f"  CIDEr by confident half: {more:.1f} against {less:.1f}, {more / less:.2f} times")
+    low = np.array([each.low_confidence for each in results])
+    print(f"  low_confidence: {low.mean():.1%}, with CIDEr {cider[low].mean():.1f}")
+    print(f"  the rest have {cider[~low].mean():.1f}")
+    print(f"  of the better half of captions, {low[cider > np.median(cider)].mean():.1%} are low")
+
+
+def report_non_photos(client: httpx.Client) -> None:
+    """Of the kinds that the judge was fitted on, from other seeds."""
+    pictures = [as_png(non_photo(number)) for number in range(6000, 6120)]
+    low = np.array([each.low_confidence for each in caption_all(client, pictures, attention=False)])
+    kinds = {
+        "blank": low[::6],
+        "noise": low[1::6],
+        "screenshots and logos": low.reshape(-1, 6)[:, 2:],
+    }
+    print("low_confidence:", ", ".join(f"{k} {v.sum()} of {v.size}" for k, v in kinds.items()))
+
+
+def report_maps(client: httpx.Client, examples: Sequence[Example], pairs: int, raw: bool) -> None:
     couples = list(
         zip(only_of(examples, DOG, PERSON), only_of(examples, PERSON, DOG), strict=False)
     )[:pairs]
     pictures = [side_by_side(*order) for couple in couples for order in (couple, couple[::-1])]
-    dog_on_left = [True, False] * len(couples)
+    captions = caption_all(client, pictures, raw_attention=raw)
+    dogs = pointing(captions, DOG, [True, False] * len(couples))
+    people = pointing(captions, PERSON, [False, True] * len(couples))
+    print(f"{'Plain weights' if raw else 'Evidence'}: dog words {dogs}, person words {people}")
+
+
+def main(
+    data: Path, split: str = "test", model: str = "en", pairs: int = 100, raw: bool = False
+) -> None:
+    """DATA holds flickr8k/ and coco/. Pairs are shown in both orders. --raw adds plain weights."""
+    flickr = gather([data / "flickr8k/Flickr8k.token.txt"], [], ColumnNames()).part(split)
+    coco = gather([data / "coco/captions_dev.json"], [], ColumnNames(), "none").examples
     with (
         load.service("--model", model) as running,
         httpx.Client(base_url=running.url, timeout=60, trust_env=False) as client,
     ):
-        captions = caption_all(
-            client, [each.path.read_bytes() for each in examples], attention=False
-        )
-        scores = score_examples([each.caption for each in captions], examples, "en")
-        print(f"{len(examples)} photos ({split})  {summary(scores)}")
-        for raw in (False, True) if plain else (False,):
-            captions = caption_all(client, pictures, raw_attention=raw)
-            dogs = pointing(captions, DOG, dog_on_left)
-            people = pointing(captions, PERSON, [not left for left in dog_on_left])
-            print(
-                f"{'plain weights' if raw else 'evidence'}: dog words {dogs}, person words {people}"
-            )
+        report_captions(client, f"Flickr8k {split}", flickr)
+        report_captions(client, "COCO dev", coco)
+        report_non_photos(client)
+        for plain_weights in (False, True) if raw else (False,):
+            report_maps(client, flickr, pairs, plain_weights)
 
 
 if __name__ == "__main__":

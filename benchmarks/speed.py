@@ -55,7 +55,7 @@ def measure_baseline(photos: dict[str, list[bytes]], seconds: float) -> Table:
     alone = min(trials, key=lambda setting: trials[setting][0].p50)
     busy = max(trials, key=lambda setting: trials[setting][1].rate)
     print(f"Baseline's workers, threads and batch: {alone} for one client, {busy} for more")
-    table = {}
+    table: Table = {}
     for setting, counts in ((alone, CLIENTS[:1]), (busy, CLIENTS[1:])):
         with baseline(setting) as running:
             table |= {

@@ -1,0 +1,72 @@
+"""The recipe of `vi`, in 4-fold cross-validation on UIT-ViIC, beside the best constant caption."""
+
+import logging
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import typer
+
+from benchmarks.intervals import Sample, print_table
+from swincap.bundle import read_bundle
+from swincap.hardware import cache_folder, pick_device
+from swincap.text import Vocabulary
+from training.cider import CiderReward
+from training.corpus import Example, check_photos, gather
+from training.processes import Processes
+from training.readers import ColumnNames
+from training.recipe import build_recipe
+from training.run import Workplace, train
+from training.scoring import plain
+from training.studies import folds_of
+
+CONFIG = Path("training/built_in/vi.toml")
+STAGES = {"adapt": {}, "self-critical": {"epochs": 10}}  # as in `make model-vi`
+
+
+def best_constant(examples: Sequence[Example]) -> str:
+    """Of all the references, chosen on the very photos that it is scored on."""
+    references = [[plain(text, "vi").split() for text in each.references] for each in examples]
+    vocabulary = Vocabulary(word for each in references for words in each for word in words)
+    truths = [[vocabulary.encode(words) for words in each] for each in references]
+    reward, candidates = CiderReward(truths), [ids for each in truths for ids in each]
+    totals = [sum(row) for row in zip(*(reward(candidates, each) for each in truths), strict=True)]
+    return " ".join(vocabulary.decode(candidates[totals.index(max(totals))]))
+
+
+def main(data: Path, base: Path = Path("runs/vi-sport"), out: Path = Path("runs/vi-folds")) -> None:
+    """DATA holds uit-viic/ and coco/. BASE is the first stage that `make model-vi` leaves."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("training").setLevel(logging.INFO)
+    corpus, translated = (
+        check_photos(gather([data / file], [], ColumnNames(), "none"))
+        for file in ("uit-viic/captions.json", "coco/captions_vi.json")
+    )
+    names = {each.path.name for each in corpus.examples}
+    others = [each for each in translated.examples if each.path.name not in names]
+    written: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    dev: defaultdict[str, list[float]] = defaultdict(list)
+    for number, fold in enumerate(folds_of(corpus, 4, seed=0), 1):
+        fold, start = replace(fold, examples=fold.examples + others), read_bundle(base)
+        for stage, flags in STAGES.items():
+            place = Workplace(Processes(pick_device("auto")), cache_folder(), start, overwrite=True)
+            bundle = out / f"{stage}-{number}"
+            outcome = train(fold, build_recipe(stage, CONFIG, flags, start), bundle, place)
+            written[stage] |= outcome.test_captions
+            dev[stage].append(outcome.scores["dev"]["cider"])
+            start = read_bundle(bundle)
+    examples, sentence = corpus.examples, best_constant(corpus.examples)
+    constant = Sample([sentence] * len(examples), examples, "vi")
+    rows = [[f"Always: {sentence}", "", *constant.cells("cider", None), ""]]
+    for stage, captions in written.items():
+        sample = Sample([captions[str(each.path)] for each in examples], examples, "vi")
+        ratio = sample.scores["cider"] / constant.scores["cider"]
+        mean = statistics.fmean(dev[stage])
+        rows.append([stage, f"{mean:.1f}", *sample.cells("cider", constant), f"{ratio:.2f}"])
+    print_table(["After", "Dev CIDEr", "Held-out CIDEr", "Change", "Ratio"], rows)
+
+
+if __name__ == "__main__":
+    typer.run(main)
