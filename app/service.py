@@ -54,7 +54,8 @@ class Service:
         self._stopping.set()
         self._batcher.close()
         self._decoding.close()
-        self._keeper.join(timeout=5)
+        if self._keeper.is_alive():
+            self._keeper.join(timeout=5)
 
     @property
     def is_well(self) -> bool:

@@ -139,8 +139,11 @@ def best_epoch(history: Sequence[Epoch], recipe: Recipe) -> Epoch:
 
 def _optimizer_for(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
     rates = {network.encoder: recipe.encoder_learning_rate, network.decoder: recipe.learning_rate}
+    decoupled, decay = recipe.optimizer == "adamw", recipe.weight_decay
+    if decay is None:  # added to the gradient, as plain Adam does, AdamW's would stop all learning
+        decay = 0.05 if decoupled else 0.0
     groups = [
-        {"params": weights, "lr": rate, "weight_decay": recipe.weight_decay if matrix else 0.0}
+        {"params": weights, "lr": rate, "weight_decay": decay if matrix else 0.0}
         for module, rate in rates.items()
         for matrix in (True, False)
         if (
@@ -149,7 +152,7 @@ def _optimizer_for(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
             ]
         )
     ]
-    return torch.optim.Adam(groups, fused=True, decoupled_weight_decay=recipe.optimizer == "adamw")
+    return torch.optim.Adam(groups, fused=True, decoupled_weight_decay=decoupled)
 
 
 def _mixed_precision(device: torch.device) -> torch.dtype | None:

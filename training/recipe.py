@@ -78,7 +78,9 @@ class Recipe(DecoderSpec, SearchSpec, TokenizerRules):
     optimizer: Literal["adamw", "adam"] = Field("adamw", description="How weight decay is applied.")
     learning_rate: float = Field(2e-3, gt=0, description="The decoder's, at its peak.")
     encoder_learning_rate: float = Field(1e-4, gt=0, description="The encoder's, when fine-tuned.")
-    weight_decay: float = Field(0.05, ge=0, description="On weight matrices.")
+    weight_decay: float | None = Field(
+        None, ge=0, description="On weight matrices. Else 0.05 with adamw, and none with adam."
+    )
     schedule: Literal["one-cycle", "warm-restarts", "constant"] = Field(
         "one-cycle", description="How the learning rate moves."
     )
