@@ -1,5 +1,6 @@
 """Sentences to words to ids, and back."""
 
+import html
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -14,6 +15,8 @@ SPECIALS = ("<pad>", "<start>", "<end>", "<unk>")
 _WORD = regex.compile(r"\p{N}+(?:[.,:]\p{N}+)+|[\p{L}\p{N}](?:['\u200c\u200d]?[\p{L}\p{M}\p{N}])*")
 _LETTER = regex.compile(r"\p{L}")
 _DETACHED_CLITIC = regex.compile(r"(?<=\w) ('s|n't)\b")  # Flickr8k writes "a dog 's mouth"
+_MARKUP = regex.compile(r"</?[a-z]+(?: [^<>=]*=[^<>]*| ?/)?>|\x1b\[[\d;]*m", regex.IGNORECASE)
+_ENTITY = regex.compile(r"&#?\w+;")
 _TYPOGRAPHY = str.maketrans({"’": "'", "\u00ad": None, "İ": "i"})
 
 
@@ -22,7 +25,8 @@ def is_language(tag: str, language: str) -> bool:
 
 
 def tokenize(sentence: str, language: str, *, keep_numbers: bool) -> list[str]:
-    """Lower-case NFC words (syllables, in Vietnamese), without punctuation."""
+    """Lower-case NFC words (syllables, in Vietnamese), without punctuation or HTML."""
+    sentence = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _MARKUP.sub(" ", sentence))
     text = unicodedata.normalize("NFKC", sentence).translate(_TYPOGRAPHY).lower()
     if is_language(language, "en"):
         text = _DETACHED_CLITIC.sub(r"\1", text)

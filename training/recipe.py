@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import Field, FilePath
+from pydantic import Field, FilePath, field_validator
 
 from swincap.bundle import Bundle
 from swincap.errors import InvalidOptionError
@@ -94,6 +94,15 @@ class Recipe(DecoderSpec, SearchSpec, TokenizerRules):
     )
     score_every: int = Field(1, ge=1, description="Epochs between scorings of the dev split.")
     calibrate: bool = Field(True, description="Fit the confidence, given 100 dev photos or more.")
+
+    @field_validator(
+        *"decoder attention order splits cpu_precision optimizer schedule select_by".split(),
+        "language",
+        mode="before",
+    )
+    @classmethod
+    def _in_any_case(cls, value: object) -> object:
+        return value.lower().replace("_", "-") if isinstance(value, str) else value
 
     @property
     def columns(self) -> ColumnNames:

@@ -61,3 +61,9 @@ def test_each_span_holds_its_word(text):
 
 def test_an_unknown_word_has_the_unknown_id():
     assert Vocabulary(["a", "dog"]).encode(["dog", "cat", "<end>"]) == [5, UNKNOWN, UNKNOWN]
+
+
+def test_markup_from_a_web_page_is_not_words():
+    pasted = '<B>Fish</B>&nbsp;&amp; <a href="x">chips</a><br/>caf&eacute;&notes <on a plate>'
+    words = ["fish", "chips", "café", "notes", "on", "a", "plate"]
+    assert tokenize(pasted, "en", keep_numbers=False) == words

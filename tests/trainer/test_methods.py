@@ -19,6 +19,7 @@ from training.class_hints import name_classes
 from training.feature_cache import FeatureCache, read_features
 from training.network import coverage_penalty, with_noise
 from training.non_photos import non_photo
+from training.recipe import Recipe
 
 SENTENCES = st.lists(st.integers(4, 9), min_size=1, max_size=9)
 PHOTOS = st.tuples(SENTENCES, st.lists(SENTENCES, min_size=1, max_size=3))
@@ -95,3 +96,8 @@ def test_a_fitted_confidence_doubts_what_is_no_photo(fit, tmp_path):
     strange = captioner.caption_many(map(non_photo, range(1000, 1030)))
     assert all(each.low_confidence for each in strange)
     assert np.mean([each.low_confidence for each in usual]) < 0.5
+
+
+def test_a_setting_may_be_typed_in_any_case():
+    recipe = Recipe(language="VI", decoder="LSTM", schedule="Warm_Restarts")
+    assert (recipe.language, recipe.decoder, recipe.schedule) == ("vi", "lstm", "warm-restarts")
