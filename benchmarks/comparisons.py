@@ -110,7 +110,7 @@ def print_tables(out: Path, dev: Sequence[Example]) -> None:
 def main(
     data: Path,
     out: Path = Path("runs/comparisons"),
-    steps: int = 1125,
+    steps: int = 400,
     only: list[str] | None = None,
 ) -> None:
     """DATA holds flickr8k/, glove/ and uit-viic/."""

@@ -8,6 +8,9 @@ from swincap.text import PAD, SPECIALS, START
 from training.recipe import Recipe
 from training.self_critical import SelfCritic
 
+# In the self-critical stage, a few true captions of each photo keep the model's range of words.
+_ANCHORS, _ANCHOR_WEIGHT = 2, 0.1
+
 
 class Network(nn.Module):
     """The decoder, with the encoder before it when that is fine-tuned."""
@@ -31,10 +34,11 @@ class Network(nn.Module):
                 module.eval()
 
     def forward(self, inputs: Tensor, words: Tensor, targets: Tensor) -> Tensor:
+        recipe, features = self._recipe, self.encoder(inputs)
+        memory = self.decoder.remember(features)
         if self._critic:
-            return self._critic.loss(self.decoder, self.encoder(inputs), targets)
-        recipe = self._recipe
-        memory = self.decoder.remember(self.encoder(inputs))
+            reinforced = self._critic.loss(self.decoder, features, memory, targets)
+            words, targets = words[:, :_ANCHORS], targets[:, :_ANCHORS]
         present = words != PAD
         logits, attention = self.decoder(memory, words)
         loss = self._cross_entropy(logits, targets[present])
@@ -43,7 +47,7 @@ class Network(nn.Module):
         if recipe.noise_weight:
             logits, _ = self.decoder(memory, with_noise(words, recipe.noise_rate, logits.shape[-1]))
             loss = loss + recipe.noise_weight * self._cross_entropy(logits, targets[present])
-        return loss
+        return reinforced + _ANCHOR_WEIGHT * loss if self._critic else loss
 
     def _cross_entropy(self, logits: Tensor, targets: Tensor) -> Tensor:
         smoothing = self._recipe.label_smoothing

@@ -1,16 +1,17 @@
 """Self-critical sequence training (Rennie et al., 2017): favour the sentences that score best.
 
-A photo's candidates are the beams of the one search, and their mean reward is the baseline. The
-end of a sentence counts as a word in the reward. Left out, a caption that stops at "with a" would
-collect those words' credit for nothing.
+A photo's candidates are drawn from the model, and their mean reward is the baseline. The end of a
+sentence counts as a word in the reward. Left out, a caption that stops at "with a" would collect
+those words' credit for nothing.
 """
 
+import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
-from swincap.decoder import Decoder
+from swincap.decoder import Decoder, Memory
 from swincap.manifest import SearchSpec
 from swincap.rules import Rules
 from swincap.search import beam_search
@@ -19,28 +20,55 @@ from training.batches import Lesson, pad_captions
 from training.cider import CiderReward
 
 _CANDIDATES = 5
+# Label smoothing leaves a long tail of unlikely words. Drawn from, it spoils long sentences more
+# often than short ones, and the model learns to say little.
+_TEMPERATURE = 0.7
+_LIKELIEST = 20
+
+
+class _Drawing(Rules):
+    """With Gumbel noise on each word's merit, a search of width 1 draws a sample."""
+
+    def apply(self, log_probs: Tensor, said: Tensor, spec: SearchSpec) -> Tensor:
+        merit = super().apply(log_probs, said, spec)
+        best, words = merit.topk(min(_LIKELIEST, merit.shape[-1]))
+        noise = -torch.empty_like(best).exponential_().clamp(min=1e-20).log()
+        return merit.fill_(-math.inf).scatter_(-1, words, best + _TEMPERATURE * noise)
 
 
 class SelfCritic:
     def __init__(self, lessons: Sequence[Lesson], search: SearchSpec, rules: Rules) -> None:
         photos = {example.identity: captions for example, captions in lessons}
         self._reward = CiderReward([[[*ids, END] for ids in each] for each in photos.values()])
-        self._search, self._rules = search.model_copy(update={"beam_size": _CANDIDATES}), rules
+        self._search = search.model_copy(update={"beam_size": 1})
+        marks = rules.dangling
+        self._rules = _Drawing(len(marks), marks.device, dangling=marks.nonzero()[:, 0].tolist())
 
-    def loss(self, decoder: Decoder, features: Tensor, references: Tensor) -> Tensor:
+    def loss(
+        self, decoder: Decoder, features: Tensor, memory: Memory, references: Tensor
+    ) -> Tensor:
         """`references` is (B, K, T): each caption, END, then PAD."""
-        found = beam_search([decoder.eval()], features.detach(), self._search, self._rules)
-        candidates = [[sentence.words for sentence in each.sentences] for each in found]
+        copies = features.detach().repeat_interleave(_CANDIDATES, 0)
+        drawn = beam_search([decoder.eval()], copies, self._search, self._rules)
+        candidates = [
+            [each.sentences[0].words for each in drawn[start : start + _CANDIDATES]]
+            for start in range(0, len(drawn), _CANDIDATES)
+        ]
+        rewards = torch.tensor(
+            [
+                self._reward(
+                    [[*ids, END] for ids in written],
+                    [ids[: ids.index(END) + 1] for ids in truths if END in ids],
+                )
+                for written, truths in zip(candidates, references.tolist(), strict=True)
+            ],
+            device=features.device,
+        )
         words, targets = (each.to(features.device) for each in pad_captions(candidates))
-        advantages = torch.zeros(words.shape[:2])
-        for photo, (written, truths) in enumerate(
-            zip(candidates, references.tolist(), strict=True)
-        ):
-            truths = [ids[: ids.index(END) + 1] for ids in truths if END in ids]
-            rewards = torch.tensor(self._reward([[*ids, END] for ids in written], truths))
-            advantages[photo, : len(written)] = rewards - rewards.mean()
         present = words != PAD
-        logits, _ = decoder.train()(decoder.remember(features), words)
-        surprise = nn.functional.cross_entropy(logits.float(), targets[present], reduction="none")
-        weights = advantages.to(words.device)[..., None] / present.sum(-1, True).clamp(min=1)
-        return (weights.expand_as(words)[present] * surprise).sum() / advantages.numel()
+        logits, _ = decoder.train()(memory, words)
+        surprise = nn.functional.cross_entropy(
+            logits.float() / _TEMPERATURE, targets[present], reduction="none"
+        )
+        advantages = (rewards - rewards.mean(1, True))[..., None].expand_as(words)
+        return (advantages[present] * surprise).mean()
