@@ -62,12 +62,14 @@ VIETNAMESE = $(DATA)/uit-viic/captions.json $(DATA)/coco/captions_vi.json \
 
 model-en: $(INSTALLED) ## Rebuild the built-in model en from DATA
 	$(FIT) $(ENGLISH) --epochs 7 --no-calibrate --out $(RUNS)/en-words
-	$(FIT) $(ENGLISH) --init $(RUNS)/en-words --recipe self-critical --version 2 --out $(RUNS)/en
+	$(FIT) $(ENGLISH) --init $(RUNS)/en-words --recipe self-critical --steps 300 \
+		--version 2 --out $(RUNS)/en
 	$(SHIP)
 
 model-en-large: $(INSTALLED) ## Rebuild en-large from DATA
 	$(FIT) $(ENGLISH) --encoder swin-b --epochs 7 --no-calibrate --out $(RUNS)/en-large-words
-	$(FIT) $(ENGLISH) --init $(RUNS)/en-large-words --recipe self-critical --out $(RUNS)/en-large
+	$(FIT) $(ENGLISH) --init $(RUNS)/en-large-words --recipe self-critical --steps 300 \
+		--out $(RUNS)/en-large
 	$(SHIP)
 
 model-vi: $(INSTALLED) ## Rebuild vi from DATA
