@@ -124,8 +124,9 @@ class Batcher:
         self._apart_on_failure(stage, jobs[len(jobs) // 2 :])
 
     def _encode(self, jobs: list[_Job]) -> None:
+        alone = not self._queue and len(self._busy_since) == 1
         with self._metrics.stages.labels("encode").time():
-            features = jobs[0].model.encoder([job.photo.pixels for job in jobs])
+            features = jobs[0].model.encoder([job.photo.pixels for job in jobs], alone=alone)
         for job, grid in zip(jobs, features, strict=True):
             job.features = grid
 

@@ -1,5 +1,6 @@
 """The models being served, kept in step with the store."""
 
+import functools
 import logging
 import os
 import time
@@ -30,10 +31,18 @@ class Registry:
     would bring an encoder of its own stays dormant until it is asked for.
     """
 
-    def __init__(self, settings: Settings, device: torch.device, metrics: Metrics) -> None:
+    def __init__(
+        self, settings: Settings, device: torch.device, threads: int, metrics: Metrics
+    ) -> None:
         self._store, self._device, self._metrics = settings.store, device, metrics
-        self._cache = cache_folder(settings.cache_dir)
-        self._banned_words, self._cuda_graphs = settings.banned_words, settings.cuda_graphs
+        self._cache, self._banned_words = cache_folder(settings.cache_dir), settings.banned_words
+        self._open_encoder = functools.partial(
+            open_encoder,
+            device=device,
+            cache=self._cache,
+            cuda_graphs=settings.cuda_graphs,
+            threads=threads,
+        )
         folder = Path(
             os.path.abspath(store.find_model(settings.model, settings.store, self._cache))
         )
@@ -103,9 +112,7 @@ class Registry:
         if encoder is None and _is_built_in(stamp[0]) and name not in self._wanted:
             self.dormant = self.dormant | {name: bundle}
             return
-        encoder = encoder or open_encoder(
-            bundle.encoder, self._device, self._cache, cuda_graphs=self._cuda_graphs
-        )
+        encoder = encoder or self._open_encoder(bundle.encoder)
         self._encoders[key] = encoder
         model = Model(bundle, encoder, self._banned_words)
         model.warm_up()

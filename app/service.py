@@ -31,7 +31,8 @@ class Service:
         self.settings = settings
         self.metrics = metrics = Metrics()
         self.device = pick_device(settings.device)
-        self.registry = Registry(settings, self.device, metrics)
+        threads = settings.threads or usable_cores()
+        self.registry = Registry(settings, self.device, threads, metrics)
         self.admission = Admission(settings.max_queue, settings.upload_memory * 2**20)
         self.loaded: Future[None] = Future()  # holds the error if the default model cannot load
         self.draining = False
@@ -39,7 +40,6 @@ class Service:
         self._stopping = threading.Event()
         self._keeper = threading.Thread(target=self._keep_models, name="models", daemon=True)
         torch.set_num_threads(1)  # each core has a worker of its own
-        threads = settings.threads or usable_cores()
         self._decoding = Decoding(threads, metrics)
         self._batcher = Batcher(threads if self.device.type == "cpu" else 1, metrics)
         metrics.queue_depth.set_function(lambda: self.admission.photos)

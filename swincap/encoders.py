@@ -21,6 +21,7 @@ from swincap.manifest import EncoderSpec
 from swincap.replay import Replay, send_ahead
 
 _EXPORT_VERSION = 1  # raise when swincap.export would write another graph
+_WIDEST = 8  # threads on one photo, whose matrices are small
 _log = logging.getLogger(__name__)
 
 
@@ -31,26 +32,28 @@ class Encoder(Protocol):
     device: torch.device
     identity: str  # equal for two encoders whose features are interchangeable
 
-    def __call__(self, photos: Sequence[Pixels]) -> Tensor:
-        """(B, N, C) features, on `device`."""
+    def __call__(self, photos: Sequence[Pixels], *, alone: bool = False) -> Tensor:
+        """(B, N, C) features, on `device`. `alone` says that nothing else wants the cores."""
 
 
 class OnnxEncoder:
-    """One photo at a time, on the calling thread alone.
+    """One photo at a time, on the calling thread, or on `threads` for a photo that is alone.
 
     Dynamic int8 takes its scales over the whole input, so in a batch one user's caption would
-    depend on another's photo. One thread for each photo is also what uses the cores best.
+    depend on another's photo. Under load, one thread for each photo uses the cores best.
     """
 
     batch_size = 1
 
-    def __init__(self, graph: Path, identity: str) -> None:
-        self._session = open_session(graph)
+    def __init__(self, graph: Path, identity: str, threads: int = 1) -> None:
+        self._narrow = open_session(graph)
+        self._wide = open_session(graph, min(threads, _WIDEST)) if threads > 1 else self._narrow
         self.device = torch.device("cpu")
         self.identity = identity
 
-    def __call__(self, photos: Sequence[Pixels]) -> Tensor:
-        features = [self._session.run(None, {"pixels": pixels[None]})[0] for pixels in photos]
+    def __call__(self, photos: Sequence[Pixels], *, alone: bool = False) -> Tensor:
+        session = self._wide if alone else self._narrow
+        features = [session.run(None, {"pixels": pixels[None]})[0] for pixels in photos]
         return torch.from_numpy(np.concatenate(features))
 
 
@@ -68,7 +71,7 @@ class TorchEncoder:
         self.identity = identity
 
     @torch.no_grad()
-    def __call__(self, photos: Sequence[Pixels]) -> Tensor:
+    def __call__(self, photos: Sequence[Pixels], *, alone: bool = False) -> Tensor:
         pixels = torch.from_numpy(np.stack(photos))
         if self._replay:
             return self._replay(send_ahead(pixels, self.device))[0]
@@ -87,6 +90,7 @@ def open_encoder(
     *,
     reference: bool = False,
     cuda_graphs: bool = False,
+    threads: int = 1,
 ) -> Encoder:
     """`reference` asks for eager PyTorch even on a CPU, to measure the fast path against."""
     if device.type == "cuda" or reference:
@@ -98,13 +102,13 @@ def open_encoder(
     graph = cache.absolute() / "encoders" / f"{identity}.onnx"
     if os.path.isfile(graph):
         try:
-            return OnnxEncoder(graph, identity)
+            return OnnxEncoder(graph, identity, threads)
         except Exception:  # ONNX Runtime's errors share no base class
             _log.warning("The cached export %s does not load, and will be made again.", graph)
     with _scratch_beside(graph) as scratch:
         fresh = scratch / graph.name
         _export(spec, fresh)
-        encoder = OnnxEncoder(fresh, identity)
+        encoder = OnnxEncoder(fresh, identity, threads)
         if scratch.parent == graph.parent:
             fresh.replace(graph)
         return encoder

@@ -57,7 +57,9 @@ def test_the_int8_swin_graph_computes_what_timm_does(size, tmp_path):
         EncoderSpec(architecture=name, preprocessing=preprocessing, **source), tmp_path / "graph"
     )
     pixels = np.random.default_rng(0).integers(0, 256, (size, size, 3), np.uint8)
-    pair = OnnxEncoder(tmp_path / "graph", "")([pixels]), backbone(torch.from_numpy(pixels)[None])
+    encoder = OnnxEncoder(tmp_path / "graph", "", threads=3)
+    pair = encoder([pixels]), backbone(torch.from_numpy(pixels)[None])
+    assert torch.equal(encoder([pixels], alone=True), pair[0])
     what_differs_by_cell = [grid - grid.mean(1) for grid in pair]
     assert torch.cosine_similarity(*what_differs_by_cell, -1).min() > 0.98
 

@@ -103,15 +103,16 @@ class Gate:
         self._encoder, model.encoder = model.encoder, self
         self.batch_size, self.device = batch_size, self._encoder.device
         self.open = threading.Event()
-        self.calls = []
+        self.calls, self.alone = [], []
         self.fault = lambda photos: None
 
-    def __call__(self, photos):
+    def __call__(self, photos, *, alone):
+        self.alone.append(alone)
         self.calls.append(len(photos))
         assert self.open.wait(60)
         if error := self.fault(photos):
             raise error
-        return self._encoder(photos)
+        return self._encoder(photos, alone=alone)
 
 
 @contextlib.contextmanager

@@ -42,6 +42,14 @@ def test_what_arrives_while_busy_is_searched_as_one_batch(serve):
     assert server.metric("swincap_batch_size_count") == 1
 
 
+def test_only_a_photo_with_none_waiting_gets_all_the_cores(serve):
+    gate = Gate(server := serve())
+    connections = pile_up(server, gate, [PHOTO] * 4)
+    gate.open.set()
+    assert [answer_on(each)[0] for each in connections] == [200] * 4
+    assert gate.alone == [True, False, False, True]
+
+
 def test_requests_with_different_options_and_bad_ones_do_not_disturb_each_other(serve):
     server = serve()
     cases = [(PHOTO, 1), (PHOTO, 12), (PHOTO[:99], 12), (PHOTO, 3)] * 8
