@@ -111,16 +111,17 @@ def main(
     data: Path,
     out: Path = Path("runs/comparisons"),
     steps: int = 400,
+    photos: int | None = None,
     only: list[str] | None = None,
 ) -> None:
-    """DATA holds flickr8k/, glove/ and uit-viic/."""
+    """DATA holds flickr8k/, glove/ and uit-viic/. --photos trains on a sample of that many."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("training").setLevel(logging.INFO)
     folder, threads = data / "flickr8k", torch.get_num_threads()
-    corpus = check_photos(
-        gather([folder / "Flickr8k.token.txt"], [folder / "images"], ColumnNames())
-    )
-    corpus = replace(corpus, examples=corpus.part("train") + corpus.part("dev"))
+    corpus = gather([folder / "Flickr8k.token.txt"], [folder / "images"], ColumnNames())
+    taught = corpus.part("train")
+    taught = random.Random(0).sample(taught, photos) if photos else taught
+    corpus = check_photos(replace(corpus, examples=taught + corpus.part("dev")))
     vietnamese = gather([data / "uit-viic/captions.json"], [], ColumnNames()).examples
     corrupted = corrupt(corpus, [text for each in vietnamese for text in each.references])
     workplace = Workplace(Processes(pick_device("auto")), cache_folder(), overwrite=True)
