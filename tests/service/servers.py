@@ -106,7 +106,7 @@ class Gate:
         self.calls, self.alone = [], []
         self.fault = lambda photos: None
 
-    def __call__(self, photos, *, alone):
+    def __call__(self, photos, *, alone=False):
         self.alone.append(alone)
         self.calls.append(len(photos))
         assert self.open.wait(60)
@@ -115,15 +115,27 @@ class Gate:
         return self._encoder(photos, alone=alone)
 
 
+def refuses(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) != 0
+
+
 @contextlib.contextmanager
 def under_load(server, clients=6):
-    """Yields a growing list of responses. A client stops once the server no longer listens."""
+    """Yields a growing list of responses. A client stops once the server no longer listens.
+
+    One that connects at the very moment when the port closes is reset, and not refused.
+    """
     responses, stop = [], threading.Event()
 
     def work():
-        with Client(server.port) as client, contextlib.suppress(httpx.ConnectError):
-            while not stop.is_set() and len(responses) < 50_000:
-                responses.append(client.caption())
+        try:
+            with Client(server.port) as client:
+                while not stop.is_set() and len(responses) < 50_000:
+                    responses.append(client.caption())
+        except httpx.TransportError:
+            if not refuses(server.port):
+                raise
 
     with ThreadPoolExecutor(clients) as pool:
         workers = [pool.submit(work) for _ in range(clients)]

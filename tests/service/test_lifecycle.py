@@ -2,14 +2,13 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 
 from tests.conftest import BIN, eventually, run_swincap
 from tests.library.test_bundle import edit_manifest
 from tests.scenes import scene, sentence
 from tests.service.route_contract import assert_problem
-from tests.service.servers import PHOTO, answer_on, in_process, in_thread, under_load
+from tests.service.servers import PHOTO, answer_on, in_process, in_thread, refuses, under_load
 
 
 def version(server, **query):
@@ -30,20 +29,16 @@ def test_sigterm_under_load_drains_and_logs_only_json(tiny, tmp_path):
         slow = server.begin(PHOTO[:100], length=len(PHOTO))
         server.process.send_signal(signal.SIGTERM)
         eventually(lambda: server.get("/health").status_code == 503)
-        eventually(lambda: _refuses(server.port))
+        eventually(lambda: refuses(server.port))
         slow.sendall(PHOTO[100:])
         assert answer_on(slow)[1]["caption"] == sentence()
         assert server.process.wait(60) == 0
     assert {response.status_code for response in responses} == {200}
     lines = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
-    logged = {line.get("request_id") for line in lines}
-    assert {response.headers["x-request-id"] for response in responses} <= logged
+    accepted = {line["request_id"] for line in lines if line.get("route") == "/caption"}
+    answered = {response.headers["x-request-id"] for response in responses}
+    assert answered < accepted and len(accepted - answered) == 1  # the slow one
     assert max(len(json.dumps(line)) for line in lines) < 400
-
-
-def _refuses(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) != 0
 
 
 def test_a_swap_under_load_fails_no_request(store, tiny, tmp_path):
