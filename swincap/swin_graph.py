@@ -21,6 +21,8 @@ Array: TypeAlias = NDArray[Any]
 _PATCH = 4
 _STAGES = 4
 _LARGEST_WEIGHT = 64  # without VNNI, larger products overflow their 16-bit sums
+# timm masks by 100, which leaves weights so small that Intel CPUs multiply them in microcode.
+_MASK = np.float32(50)
 
 
 def swin_graph(weights: Mapping[str, Array], preprocessing: Preprocessing) -> onnx.ModelProto:
@@ -114,7 +116,7 @@ class _Swin(Graph):
         if shift:
             rows, columns = np.divmod(self.windows(side, shift).reshape(-1, window * window), side)
             region = 2 * (rows < shift) + (columns < shift)
-            bias = bias - np.float32(100) * (region[:, None, :, None] != region[:, None, None])
+            bias = bias - _MASK * (region[:, None, :, None] != region[:, None, None])
         return bias
 
     def _normed_linear(self, tokens: str, norm: str, name: str, parts: int = 1) -> list[str]:
