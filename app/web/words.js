@@ -9,13 +9,15 @@ export function showWords({ caption: text, tokens, image, model }) {
   const letters = [...text]; // the spans count code points
   const pieces = tokens.flatMap((token, index) => {
     const button = document.createElement("button");
-    button.textContent = token.text;
+    const next = tokens[index + 1];
+    // The last word takes the full stop, which could otherwise wrap to a line of its own.
+    button.textContent = next ? token.text : letters.slice(token.start).join("");
     button.lang = model.language;
     button.tabIndex = index ? -1 : 0;
     for (const event of ["pointerenter", "focus", "click"]) {
       button.addEventListener(event, () => lightUp(button, token, image));
     }
-    return [button, letters.slice(token.end, tokens[index + 1]?.start).join("")];
+    return [button, next ? letters.slice(token.end, next.start).join("") : ""];
   });
   caption.replaceChildren(...pieces);
   dim();
