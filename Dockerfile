@@ -18,7 +18,7 @@ RUN python -m venv /opt/venv \
 ARG EXTRAS=
 COPY . /opt/source
 RUN pip install "/opt/source${EXTRAS:+[$EXTRAS]}"
-# Whose encoders to bake in. vi shares that of en. Add en-large to use it with no network.
+# Whose encoders to bake in. vi shares that of en.
 ARG MODELS=en
 RUN for name in $MODELS; do \
         swincap models --check "/opt/source/model_store/$name" --device cpu || exit 1; \

@@ -72,7 +72,7 @@ def too_large(running: Running) -> None:
 
 
 def main(seconds: float = 60) -> None:
-    files, large = load.photos(64), load.photos(1, (6000, 4000), quality=98, grain=9.5)
+    files, large = load.photos(64), load.photos(1, (6000, 4000), quality=98, grain=14)
     with load.service("--device", "cpu") as running:
         asyncio.run(flood(running, files, seconds))
         asyncio.run(hang_ups(running, files))

@@ -1,0 +1,63 @@
+import unicodedata
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from swincap import Captioner
+from swincap.bundle import read_bundle
+from swincap.store import list_models
+from tests.conftest import ROOT, run_swincap
+from tests.service.servers import in_process, in_thread
+
+SAMPLES = ROOT / "app/samples"
+CAT = SAMPLES / "cat.jpg"
+
+
+def test_the_models_open_and_fit_their_budget_with_terms_on_their_cards():
+    folders = list_models()
+    assert folders.keys() >= {"en", "vi"}
+    assert sum(file.stat().st_size for f in folders.values() for file in f.iterdir()) < 45e6
+    for folder in folders.values():
+        assert "## Sources and terms" in read_bundle(folder).card
+
+
+@pytest.mark.usefixtures("hub")
+def test_en_names_the_cat_and_looks_at_it():
+    captioner = Captioner.load()
+    for left in (0, 224):
+        page = Image.new("RGB", (448, 224), "white")
+        with Image.open(CAT) as cat:
+            page.paste(cat.resize((224, 224)), (left, 0))
+        token = next(each for each in captioner.caption(page).tokens if each.text == "cat")
+        columns = np.sum(token.attention, 0)
+        assert (columns[:3].sum() > columns[4:].sum()) == (left == 0)
+
+
+@pytest.mark.usefixtures("hub")
+def test_en_doubts_blanks_and_noise():
+    noise = np.random.default_rng(1).integers(0, 256, (300, 400, 3), np.uint8)
+    blanks = [Image.new("RGB", (400, 300), colour) for colour in ("white", "black", "teal")]
+    results = Captioner.load().caption_many([*blanks, Image.fromarray(noise)])
+    assert [each.low_confidence for each in results] == [True] * 4
+
+
+@pytest.mark.usefixtures("hub")
+def test_vi_shares_the_encoder_of_en_and_writes_vietnamese():
+    with in_thread() as server:
+        models = server.service.registry.models
+        assert models["vi"].encoder is models["en"].encoder
+        caption = server.caption((SAMPLES / "photographer.jpg").read_bytes(), model="vi").json()
+    text = caption["caption"]
+    assert unicodedata.is_normalized("NFC", text) and "_" not in text and not text.isascii()
+
+
+@pytest.mark.usefixtures("hub")
+def test_a_pulled_model_serves_with_no_hub(tmp_path, monkeypatch):
+    expected = Captioner.load().caption(CAT).caption
+    assert run_swincap("pull", "en", "--to", tmp_path / "store").status == 0
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
+    flags = ["--store", tmp_path / "store", "--cache-dir", tmp_path / "cache"]
+    with in_process(tmp_path / "log", *flags) as server:
+        assert server.caption(CAT.read_bytes()).json()["caption"] == expected
