@@ -5,6 +5,7 @@ as they arrive. So a client that declares much and sends little holds next to no
 Everything here runs on the event loop.
 """
 
+import asyncio
 import contextlib
 import time
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from app.problems import RefusalError
 _CONNECTION_COST = 128 * 2**10  # bytes: the buffers of a request with no body yet
 _PROGRESS = 32 * 2**10  # when memory is short, an upload must deliver this many bytes...
 _PATIENCE = 1.0  # ...in this many seconds, or give way
+_TURNS, _TURN_SECONDS = 12, 0.004  # of the event loop, before a full queue refuses
 
 
 class Admission:
@@ -33,6 +35,13 @@ class Admission:
             yield ticket
         finally:
             ticket.close()
+
+    async def settle(self, photos: int) -> None:
+        """A queue may be full of clients that have left. The loop takes a few turns to see that."""
+        for _ in range(_TURNS):
+            if self.photos + min(photos, self.max_photos) <= self.max_photos:
+                return
+            await asyncio.sleep(_TURN_SECONDS)
 
     def check_places(self, photos: int) -> None:
         if self.photos + photos > self.max_photos:

@@ -57,12 +57,14 @@ async def exchange_all(
             _log.exception("Captioning failed", extra={"request_id": request.state.request_id})
             return failure(request.state.request_id)
 
+    await service.admission.settle(1)
     with service.admission.admit(length) as ticket:
         chunks = uploads.receive(request, ticket, limit, settings.upload_timeout)
         stalled = "The body stopped arriving, or came too slowly."
         async with _until(deadline, "upload_timeout", stalled), contextlib.aclosing(chunks):
             with service.metrics.stages.labels("upload").time():
                 files = await read(request, chunks)
+        await service.admission.settle(len(files))
         ticket.enqueue(len(files))
         late = f"No answer within {settings.request_timeout:g} seconds."
         async with _until(deadline, "deadline", late):

@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import socket
 import time
@@ -6,11 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
+from benchmarks import load
 from tests.conftest import eventually
 from tests.library.test_images import png_declaring
 from tests.scenes import KINDS, encoded, scene, sentence
 from tests.service.route_contract import assert_problem
-from tests.service.servers import PHOTO, Gate, answer_on, in_thread
+from tests.service.servers import PHOTO, Gate, answer_on, in_process, in_thread
 
 MIB = 2**20
 
@@ -80,6 +82,17 @@ def test_work_is_dropped_when_its_client_leaves(serve):
     assert len(gate.calls) == 2
     assert server.metric("swincap_requests_total", status="499") == 30
     assert server.metric("swincap_upload_bytes") == 0
+
+
+def test_clients_that_have_just_left_do_not_fill_the_queue(tiny, tmp_path):
+    (photo,) = load.photos(1)
+
+    async def after_a_crowd(port):
+        await asyncio.gather(*(load.send(port, photo, hang_up=True) for _ in range(200)))
+        return await load.send(port, photo)
+
+    with in_process(tmp_path / "log", "--model", tiny) as server:
+        assert [asyncio.run(after_a_crowd(server.port)).status for _ in range(5)] == [200] * 5
 
 
 def test_work_is_dropped_at_its_deadline(serve):
