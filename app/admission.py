@@ -39,12 +39,12 @@ class Admission:
     async def settle(self, photos: int) -> None:
         """A queue may be full of clients that have left. The loop takes a few turns to see that."""
         for _ in range(_TURNS):
-            if self.photos + min(photos, self.max_photos) <= self.max_photos:
+            if self._has_places(photos):
                 return
             await asyncio.sleep(_TURN_SECONDS)
 
     def check_places(self, photos: int) -> None:
-        if self.photos + photos > self.max_photos:
+        if not self._has_places(photos):
             raise RefusalError("overloaded", "The queue is full. Try again shortly.")
 
     def make_room(self, size: int) -> None:
@@ -54,6 +54,9 @@ class Admission:
                 raise RefusalError("overloaded", "Too many uploads at once. Try again shortly.")
             slowest.close()
             slowest.on_evicted()
+
+    def _has_places(self, photos: int) -> bool:
+        return self.photos + min(photos, self.max_photos) <= self.max_photos
 
 
 class Ticket:
