@@ -15,6 +15,7 @@ import torch
 import typer
 
 from benchmarks.intervals import Sample, print_table
+from benchmarks.trials import trial_flags
 from swincap.captioner import load_model
 from swincap.hardware import cache_folder, pick_device
 from training.corpus import Corpus, Example, check_photos, gather
@@ -26,7 +27,7 @@ from training.run import Workplace, train
 
 WIDTH = 3
 
-# Name: the title, and what differs from the default recipe.
+# Name: the title, and what differs from the first row.
 ROWS: dict[str, tuple[str, dict[str, Any]]] = {
     "base": ("Swin-T", {}),
     "vit": ("ViT-B/16", {"encoder": "vit-b"}),
@@ -110,7 +111,7 @@ def print_tables(out: Path, dev: Sequence[Example]) -> None:
 def main(
     data: Path,
     out: Path = Path("runs/comparisons"),
-    steps: int = 400,
+    steps: int = 1000,
     photos: int | None = None,
     only: list[str] | None = None,
 ) -> None:
@@ -126,16 +127,7 @@ def main(
     corrupted = corrupt(corpus, [text for each in vietnamese for text in each.references])
     workplace = Workplace(Processes(pick_device("auto")), cache_folder(), overwrite=True)
     for name in only or ROWS:
-        flags = ROWS[name][1] | {
-            "steps": steps,
-            "score_every": steps,
-            "language": "en",
-            "calibrate": False,
-            "length_penalty": 0,
-            "no_repeat": 0,
-        }
-        if name == "glove":
-            flags["word_vectors"] = next((data / "glove").glob("*.txt")).resolve()
+        flags = trial_flags(name, steps, data) | ROWS[name][1]
         torch.set_num_threads(threads)
         source = corrupted if name in ("corrupted", "repaired") else corpus
         outcome = train(source, build_recipe(None, None, flags), out / name, workplace)

@@ -12,6 +12,7 @@ import torch
 import typer
 
 from benchmarks.intervals import Sample, print_table
+from benchmarks.trials import trial_flags
 from swincap.bundle import Bundle, read_bundle
 from swincap.encoders import open_encoder
 from swincap.hardware import cache_folder, pick_device
@@ -35,11 +36,8 @@ ROWS: dict[str, tuple[str, dict[str, Any]]] = {
     "hints": ("Class hints", {"class_hints": True}),
     "broad": ("Class hints, and COCO counted 4 times", {"class_hints": True} | WEIGHED),
     "glove": ("Outputs tied to GloVe, 50 wide", {}),
-    "transformer": (
-        "Transformer, 2 x 256",
-        {"decoder": "transformer", "layers": 2, "hidden_size": 256, "dropout": 0.2},
-    ),
-    "critic": ("Self-critical stage, half as many steps again", {}),
+    "transformer": ("Transformer decoder, 2 layers", {"decoder": "transformer", "layers": 2}),
+    "critic": ("Self-critical stage, a quarter as many steps again", {}),
 }
 
 
@@ -66,21 +64,18 @@ def sample(bundle: Bundle, sets: list[list[Example]]) -> list[Sample]:
 
 
 def main(
-    data: Path, out: Path = Path("runs/techniques"), steps: int = 500, only: list[str] | None = None
+    data: Path, out: Path = Path("runs/techniques"), steps: int = 800, only: list[str] | None = None
 ) -> None:
     """DATA holds flickr8k/, coco/ and glove/."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("training").setLevel(logging.INFO)
     corpus = gather([data / file for file in FILES], [], ColumnNames())
     corpus = check_photos(replace(corpus, examples=corpus.part("train") + corpus.part("dev")))
-    common = {"language": "en", "calibrate": False, "length_penalty": 0, "no_repeat": 0}
     for name in only or ROWS:
-        flags = common | {"steps": steps, "score_every": steps} | ROWS[name][1]
+        flags = trial_flags(name, steps, data) | ROWS[name][1]
         recipe, base = None, None
-        if name == "glove":
-            flags["word_vectors"] = next((data / "glove").glob("*.txt")).resolve()
         if name == "critic":
-            recipe, base, flags["steps"] = "self-critical", read_bundle(out / "base"), steps // 2
+            recipe, base, flags["steps"] = "self-critical", read_bundle(out / "base"), steps // 4
         workplace = Workplace(Processes(pick_device("auto")), cache_folder(), base, overwrite=True)
         train(corpus, build_recipe(recipe, None, flags, base), out / name, workplace)
     if only:
