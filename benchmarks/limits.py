@@ -52,7 +52,7 @@ def int8_operations_a_second(seconds: float) -> float:
     """The best of a few square products, with one on each core."""
     random, rates = np.random.default_rng(0), []
     for side in (256, 512, 1024):
-        graph, scale = Graph("rows", "uint8"), np.float32(1)
+        graph, scale = Graph(rows="uint8"), np.float32(1)
         matrix = random.integers(-64, 64, (side, side), np.int8)
         product = graph.op("MatMulIntegerToFloat", "rows", matrix, scale, scale, domain=RUNTIME_OPS)
         session = open_session(graph.finish(product).SerializeToString())

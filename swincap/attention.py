@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 
 from swincap.manifest import DecoderSpec
-from swincap.products import Linear
 
 
 class Attention(nn.Module):
@@ -13,10 +12,10 @@ class Attention(nn.Module):
     def __init__(self, spec: DecoderSpec) -> None:
         super().__init__()
         H, M = spec.hidden_size, spec.memory_size
-        self.query = Linear(H, M)
-        self.key = Linear(M, M, bias=False)
-        self.score = Linear(M, 1, bias=False) if spec.attention == "additive" else None
-        self.gate = Linear(H, M) if spec.gate else None
+        self.query = nn.Linear(H, M)
+        self.key = nn.Linear(M, M, bias=False)
+        self.score = nn.Linear(M, 1, bias=False) if spec.attention == "additive" else None
+        self.gate = nn.Linear(H, M) if spec.gate else None
 
     def forward(self, hidden: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
         """(B, Q, H) and (B, N, M) to weights (B, Q, N), and the gate (B, Q, M) on their result."""

@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from swincap.attention import Attention
 from swincap.hints import Hints
 from swincap.manifest import DecoderSpec
-from swincap.products import Linear, linear
 from swincap.text import PAD
 
 
@@ -42,15 +41,15 @@ class Decoder(nn.Module, ABC):
         E, H, M = spec.embedding_size, spec.hidden_size, spec.memory_size
         self.dropout = nn.Dropout(spec.dropout)
         self.norm = nn.LayerNorm(feature_size)  # encoders differ widely in scale
-        self.project = Linear(feature_size, M)
-        self.gist = Linear(M, E)
+        self.project = nn.Linear(feature_size, M)
+        self.gist = nn.Linear(M, E)
         self.embedding = nn.Embedding(vocabulary_size, E)
         nn.init.normal_(self.embedding.weight, std=E**-0.5)
         self.attention = Attention(spec)
         mixed = E if spec.tie_embeddings else H
-        self.from_hidden = Linear(H, mixed)
-        self.from_context = Linear(M, mixed, bias=False)
-        self.untied = None if spec.tie_embeddings else Linear(H, vocabulary_size, bias=False)
+        self.from_hidden = nn.Linear(H, mixed)
+        self.from_context = nn.Linear(M, mixed, bias=False)
+        self.untied = None if spec.tie_embeddings else nn.Linear(H, vocabulary_size, bias=False)
         self.word_bias = nn.Parameter(torch.zeros(vocabulary_size))
         self.hints = Hints(spec, feature_size) if spec.class_hints else None
 
@@ -127,5 +126,5 @@ class Decoder(nn.Module, ABC):
 
     def _logits(self, hidden: Tensor, context: Tensor, hints: Tensor) -> Tensor:
         mixed = self.from_hidden(self.dropout(hidden)) + self.from_context(self.dropout(context))
-        logits = linear(mixed, self._word_vectors, self.word_bias)
+        logits = nn.functional.linear(mixed, self._word_vectors, self.word_bias)
         return logits.addcmul(self.hints.trust(hidden), hints) if self.hints else logits

@@ -12,11 +12,11 @@ RUNTIME_OPS = "com.microsoft"
 
 
 class Graph:
-    """One input, and one output of floats. Values are names: anything else becomes a constant."""
+    """Values are names: anything else becomes a constant. The outputs are floats."""
 
-    def __init__(self, name: str, dtype: str, shape: list[int] | None = None) -> None:
-        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-        self._input = helper.make_tensor_value_info(name, kind, shape)
+    def __init__(self, shape: list[int] | None = None, **inputs: str) -> None:
+        """Each input's dtype, and their shape if it is fixed."""
+        self._inputs = [_declare(name, dtype, shape) for name, dtype in inputs.items()]
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
 
@@ -29,10 +29,10 @@ class Graph:
         self._nodes.append(helper.make_node(kind, names, results, **attributes))
         return results
 
-    def finish(self, result: str) -> onnx.ModelProto:
-        output = helper.make_tensor_value_info(result, onnx.TensorProto.FLOAT, None)
+    def finish(self, *results: str) -> onnx.ModelProto:
+        outputs = [_declare(name, "float32") for name in results]
         return helper.make_model(
-            helper.make_graph(self._nodes, "swincap", [self._input], [output], self._constants),
+            helper.make_graph(self._nodes, "swincap", self._inputs, outputs, self._constants),
             ir_version=11,
             opset_imports=[helper.make_opsetid("", 23), helper.make_opsetid(RUNTIME_OPS, 1)],
         )
@@ -41,6 +41,11 @@ class Graph:
         name = f"constant{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
+
+
+def _declare(name: str, dtype: str, shape: list[int] | None = None) -> onnx.ValueInfoProto:
+    kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    return helper.make_tensor_value_info(name, kind, shape)
 
 
 def open_session(graph: Path | bytes, threads: int = 1) -> onnxruntime.InferenceSession:

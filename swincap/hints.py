@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from swincap.manifest import DecoderSpec
-from swincap.products import Linear
 from swincap.text import SPECIALS
 
 CLASSES = 1000
@@ -20,10 +19,10 @@ class Hints(nn.Module):
 
     def __init__(self, spec: DecoderSpec, feature_size: int) -> None:
         super().__init__()
-        self.classifier = Linear(feature_size, CLASSES).requires_grad_(False)
+        self.classifier = nn.Linear(feature_size, CLASSES).requires_grad_(False)
         self.register_buffer("names", torch.zeros(CLASSES, WORDS_A_CLASS, dtype=torch.long))
-        self.topic = Linear(spec.embedding_size, spec.embedding_size, bias=False)
-        self.trust = Linear(spec.hidden_size, 1)
+        self.topic = nn.Linear(spec.embedding_size, spec.embedding_size, bias=False)
+        self.trust = nn.Linear(spec.hidden_size, 1)
         nn.init.constant_(self.trust.bias, 0.5)
 
     def forward(self, features: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor]:

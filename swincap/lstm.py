@@ -2,18 +2,18 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from swincap.decoder import Decoder, Memory
 from swincap.manifest import DecoderSpec
-from swincap.products import Linear, linear
 
 
 class LstmDecoder(Decoder):
     def __init__(self, spec: DecoderSpec, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(spec, feature_size, vocabulary_size)
         E, H, M, L = spec.embedding_size, spec.hidden_size, spec.memory_size, spec.layers
-        self.initial = Linear(M, 2 * L * H)
+        self.initial = nn.Linear(M, 2 * L * H)
         width = E + M if spec.order == "attend-first" else E
         self.lstm = nn.LSTM(width, H, L, batch_first=True, dropout=spec.dropout if L > 1 else 0)
 

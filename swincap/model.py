@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from swincap.alternatives import alternatives
@@ -15,8 +16,8 @@ from swincap.encoders import Encoder, OnnxEncoder, TorchEncoder, precision_on
 from swincap.errors import ImageError, InvalidOptionError, ModelError
 from swincap.hardware import usable_cores
 from swincap.images import ImageSource, Photo, read_photo
+from swincap.lstm_graph import fuse_step
 from swincap.parallel import map_chunks
-from swincap.products import pack
 from swincap.replay import replay_steps
 from swincap.result import Alternative, Caption, ImageSize, Options, Token, box_around
 from swincap.rules import Rules
@@ -43,7 +44,7 @@ class Model:
         ]
         if isinstance(encoder, OnnxEncoder):
             for decoder in self._decoders:
-                pack(decoder)
+                fuse_step(decoder)
         elif isinstance(encoder, TorchEncoder) and encoder.replayed:
             for decoder in self._decoders:
                 replay_steps(decoder)
@@ -65,6 +66,7 @@ class Model:
     def caption(self, photos: Sequence[Photo], options: Options) -> list[Caption]:
         return self.describe(photos, self.encoder([photo.pixels for photo in photos]), options)
 
+    @torch.inference_mode()
     def search(
         self, features: Tensor, options: Options, costs: Tensor | None = None
     ) -> list[Found]:

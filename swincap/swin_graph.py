@@ -51,7 +51,7 @@ class _Swin(Graph):
     """Tokens are (count, channels). An order lists the grid's cell that each row holds."""
 
     def __init__(self, weights: Mapping[str, Array], window: int) -> None:
-        super().__init__("pixels", "uint8", [1, 32 * window, 32 * window, 3])
+        super().__init__([1, 32 * window, 32 * window, 3], pixels="uint8")
         self._weights, self._window = weights, window
 
     def windows(self, side: int, shift: int) -> Array:

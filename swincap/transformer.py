@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from swincap.decoder import Decoder, Memory
 from swincap.manifest import MAX_LENGTH, DecoderSpec
-from swincap.products import Linear
 
 _HEAD_WIDTH = 64
 
@@ -18,9 +17,9 @@ class TransformerDecoder(Decoder):
     def __init__(self, spec: DecoderSpec, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(spec, feature_size, vocabulary_size)
         H = spec.hidden_size
-        self.widen = Linear(spec.embedding_size, H)
+        self.widen = nn.Linear(spec.embedding_size, H)
         self.places = nn.Parameter(0.3 * torch.randn(MAX_LENGTH + 1, H))
-        self.seen = Linear(spec.memory_size, spec.layers * 2 * H)
+        self.seen = nn.Linear(spec.memory_size, spec.layers * 2 * H)
         self.blocks = nn.ModuleList(_Block(H, spec.dropout / 2) for _ in range(spec.layers))
         self.last_norm = nn.LayerNorm(H)
 
@@ -61,11 +60,11 @@ class _Block(nn.Module):
         super().__init__()
         self.heads = width // _HEAD_WIDTH if width % _HEAD_WIDTH == 0 else 1
         self.dropout = nn.Dropout(dropout)
-        self.to_words = nn.Sequential(nn.LayerNorm(width), Linear(width, 3 * width))
-        self.to_cells = nn.Sequential(nn.LayerNorm(width), Linear(width, width))
-        self.from_words, self.from_cells = Linear(width, width), Linear(width, width)
+        self.to_words = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.to_cells = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
+        self.from_words, self.from_cells = nn.Linear(width, width), nn.Linear(width, width)
         self.feed = nn.Sequential(
-            nn.LayerNorm(width), Linear(width, 2 * width), nn.GELU(), Linear(2 * width, width)
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
         )
 
     def forward(self, stream: Tensor, past: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:

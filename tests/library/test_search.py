@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from swincap.bundle import new_decoder
+from swincap.lstm_graph import fuse_step
 from swincap.manifest import DecoderSpec, SearchSpec
-from swincap.products import pack
 from swincap.rules import Rules
 from swincap.search import beam_search
 from swincap.text import END, PAD, SPECIALS, START, UNKNOWN
@@ -151,12 +151,24 @@ def test_features_that_are_not_numbers_raise():
         beam_search([decoder], features * torch.nan, SearchSpec())
 
 
+@settings(max_examples=60)
+@given(shapes, seeds)
+def test_a_fused_step_gives_what_the_decoders_own_does(shape, seed):
+    decoder, features = random_model(shape, seed, photos=2)
+    memory, own_step = decoder.remember(features), decoder.step
+    fuse_step(decoder)
+    state = decoder.start(memory, 3)
+    for words in torch.randint(FIRST_WORD + 9, (3, 2, 3)):
+        expected = own_step(memory, state, words)
+        torch.testing.assert_close(decoder.step(memory, state, words), expected, atol=1e-4, rtol=0)
+        state = expected[1]
+
+
 @quick
 @given(shapes, seeds)
-def test_packed_products_and_an_ensemble_of_twins_change_nothing(shape, seed):
+def test_an_ensemble_of_twins_changes_nothing(shape, seed):
     decoder, features = random_model(shape, seed)
     (before,) = beam_search([decoder], features, SearchSpec(max_length=8))
-    pack(decoder)
     (after,) = beam_search([decoder, decoder], features, SearchSpec(max_length=8))
     assert after.sentences[0].words == before.sentences[0].words
     torch.testing.assert_close(after.evidence, before.evidence, atol=1e-3, rtol=0)

@@ -1,0 +1,108 @@
+"""A trained LSTM decoder's step as one ONNX graph, for the CPU.
+
+A step is some fifty operations on a few rows each, so PyTorch spends most of it dispatching them
+and rearranging weights. It stays in fp32, where photos in a batch never affect each other.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from swincap.decoder import Decoder, Memory
+from swincap.graphs import RUNTIME_OPS, Graph, open_session
+
+_FLOATS = ("cells", "keys", "gist", "hints", "state")
+
+
+def fuse_step(decoder: Decoder) -> None:
+    """Only for an LSTM. Later changes to its weights do not reach `step`."""
+    if decoder.spec.decoder != "lstm":
+        return
+    graph = _Step(decoder)
+    session = open_session(graph.finish(*graph.step()).SerializeToString())
+
+    def step(memory: Memory, state: Tensor, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        given = memory._asdict() | {"state": state.flatten(2)}
+        inputs = {name: given[name].numpy() for name in _FLOATS} | {"words": words.numpy()}
+        logits, grown, glance = map(torch.from_numpy, session.run(None, inputs))
+        return logits, grown.view_as(state), glance
+
+    vars(decoder)["step"] = step
+
+
+class _Step(Graph):
+    """Follows `Decoder.step` and `LstmDecoder`, with the state flattened to (B, K, any)."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        super().__init__(None, words="int64", **dict.fromkeys(_FLOATS, "float32"))
+        self._spec = decoder.spec
+        self._weights = {name: tensor.numpy() for name, tensor in decoder.state_dict().items()}
+
+    def step(self) -> tuple[str, str, str]:
+        spec, op = self._spec, self.op
+        vectors = self._weights["embedding.weight"] * spec.embedding_size**0.5
+        inputs = op("Add", op("Gather", vectors, "words"), op("Unsqueeze", "gist", [1]))
+        parts = self._split("state", 2 * spec.layers)
+        hidden, cells = parts[: spec.layers], parts[spec.layers :]
+        if spec.order == "attend-first":
+            context, glance = self._look(hidden[-1])
+            inputs = self._join(inputs, context)
+        for layer in range(spec.layers):
+            hidden[layer], cells[layer] = self._cell(layer, inputs, hidden[layer], cells[layer])
+            inputs = hidden[layer]
+        if spec.order == "step-first":
+            context, glance = self._look(hidden[-1])
+        return self._logits(hidden[-1], context), self._join(*hidden, *cells), glance
+
+    def _cell(self, layer: int, below: str, hidden: str, cell: str) -> tuple[str, str]:
+        op = self.op
+        matrices, biases = (
+            [self._weights[f"lstm.{kind}_{source}_l{layer}"] for source in ("ih", "hh")]
+            for kind in ("weight", "bias")
+        )
+        gates = op(
+            "Add", op("MatMul", self._join(below, hidden), np.hstack(matrices).T), sum(biases)
+        )
+        admit, keep, new, show = map(
+            op, ("Sigmoid", "Sigmoid", "Tanh", "Sigmoid"), self._split(gates, 4)
+        )
+        cell = op("Add", op("Mul", keep, cell), op("Mul", admit, new))
+        return op("Mul", show, op("Tanh", cell)), cell
+
+    def _look(self, hidden: str) -> tuple[str, str]:
+        spec, op, query = self._spec, self.op, self._linear(hidden, "attention.query")
+        if spec.attention == "dot":
+            scale = spec.memory_size**-0.5
+            scores = op("FusedMatMul", query, "keys", transB=1, alpha=scale, domain=RUNTIME_OPS)
+        else:
+            pairs = op("Add", op("Unsqueeze", query, [2]), op("Unsqueeze", "keys", [1]))
+            scores = op("Squeeze", self._linear(op("Relu", pairs), "attention.score"), [-1])
+        weights = op("Softmax", scores)
+        if spec.gate:
+            gate = op("Sigmoid", self._linear(hidden, "attention.gate"))
+        else:
+            gate = op("Expand", np.float32(1), op("Shape", query))
+        return op("Mul", gate, op("MatMul", weights, "cells")), self._join(weights, gate)
+
+    def _logits(self, hidden: str, context: str) -> str:
+        op = self.op
+        mixed = op(
+            "Add", self._linear(hidden, "from_hidden"), self._linear(context, "from_context")
+        )
+        logits = self._linear(mixed, "embedding" if self._spec.tie_embeddings else "untied")
+        logits = op("Add", logits, self._weights["word_bias"])
+        if not self._spec.class_hints:
+            return logits
+        trust = self._linear(hidden, "hints.trust")
+        return op("Add", logits, op("Mul", trust, op("Unsqueeze", "hints", [1])))
+
+    def _linear(self, rows: str, name: str) -> str:
+        product = self.op("MatMul", rows, self._weights[f"{name}.weight"].T)
+        bias = self._weights.get(f"{name}.bias")
+        return product if bias is None else self.op("Add", product, bias)
+
+    def _split(self, whole: str, count: int) -> list[str]:
+        return self.ops(count, "Split", whole, axis=-1, num_outputs=count)
+
+    def _join(self, *parts: str) -> str:
+        return self.op("Concat", *parts, axis=-1)
