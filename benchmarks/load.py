@@ -38,6 +38,23 @@ class Running:
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
 
+    @property
+    def family(self) -> list[psutil.Process]:
+        process = psutil.Process(self.process.pid)
+        return [process, *process.children(recursive=True)]
+
+    def pause(self) -> None:
+        """An idle server may still poll, on the cores where another is being measured."""
+        for each in self.family:
+            each.suspend()
+
+    @contextlib.contextmanager
+    def awake(self) -> Iterator[None]:
+        for each in self.family:
+            each.resume()
+        yield
+        self.pause()
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -72,17 +89,15 @@ def server(*command: str) -> Iterator[Running]:
             running.start_seconds = time.monotonic() - began
             yield running
         finally:
-            for child in psutil.Process(process.pid).children(recursive=True):
+            for child in running.family[1:]:
                 child.kill()
             process.kill()
 
 
 def _watch_memory(running: Running) -> None:
-    process = psutil.Process(running.process.pid)
     while running.process.poll() is None:
         with contextlib.suppress(psutil.Error):
-            family = [process, *process.children()]
-            running.resident.append(sum(each.memory_info().rss for each in family) / 1e6)
+            running.resident.append(sum(each.memory_info().rss for each in running.family) / 1e6)
         time.sleep(0.2)
 
 

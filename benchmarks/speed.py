@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import statistics
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ from swincap.hardware import usable_cores
 
 CLIENTS = (1, 4, 16, 64)
 SMALL, LARGE = "640×480", "12 MP"
+HEADLINE = SMALL, 16
+STAGES = ("upload", "decode", "encode", "search")
 
 
 class Row(NamedTuple):
@@ -46,23 +49,16 @@ def baseline(setting: Sequence[int]) -> contextlib.AbstractContextManager[load.R
     return load.server(sys.executable, "-m", "benchmarks.baseline", *flags)
 
 
-def measure_baseline(photos: dict[str, list[bytes]], seconds: float) -> Table:
-    """At its best setting for one client, and at its best for sixteen."""
+def best_settings(files: Sequence[bytes], seconds: float) -> tuple[Sequence[int], Sequence[int]]:
+    """The baseline's for one client, and for sixteen."""
     cores, trials = usable_cores(), {}
     for setting in ((*split, b) for split in {(1, cores), (cores, 1)} for b in (1, 4, 8)):
         with baseline(setting) as running:
-            trials[setting] = [measure(running, photos[SMALL], n, seconds / 3) for n in (1, 16)]
+            trials[setting] = [measure(running, files, n, seconds) for n in (1, 16)]
     alone = min(trials, key=lambda setting: trials[setting][0].p50)
     busy = max(trials, key=lambda setting: trials[setting][1].rate)
     print(f"Baseline's workers, threads and batch: {alone} for one client, {busy} for more")
-    table: Table = {}
-    for setting, counts in ((alone, CLIENTS[:1]), (busy, CLIENTS[1:])):
-        with baseline(setting) as running:
-            table |= {
-                (k, n): measure(running, photos[k], n, seconds) for k in photos for n in counts
-            }
-    print(f"Baseline's start: {running.start_seconds:.1f} s")
-    return table
+    return alone, busy
 
 
 def stage_seconds(running: load.Running) -> dict[str, float]:
@@ -76,23 +72,41 @@ def stage_seconds(running: load.Running) -> dict[str, float]:
     }
 
 
-def measure_service(photos: dict[str, list[bytes]], seconds: float) -> Table:
-    table, stages, starts = {}, [], []
+def report_start() -> None:
+    starts = []
     for _ in range(4):  # the first may have to export the encoder
         with load.service("--device", "cpu") as running:
             starts.append(running.start_seconds)
     start, bare = statistics.median(starts[1:]), limits.import_torch_seconds()
     print(f"Warm start: {start:.1f} s, where import torch takes {bare:.1f} s")
-    names = ("upload", "decode", "encode", "search")
-    with load.service("--device", "cpu") as running:
-        for kind, clients in ((kind, clients) for kind in photos for clients in CLIENTS):
-            before = stage_seconds(running)
-            table[kind, clients] = measure(running, photos[kind], clients, seconds)
-            spent = {k: v - before.get(k, 0) for k, v in stage_seconds(running).items()}
-            each = [f"{1000 * spent[name] / spent['photos']:.1f}" for name in names]
+
+
+def measure_in_turn(photos: dict[str, list[bytes]], seconds: float) -> tuple[Table, Table, float]:
+    """The service's rows, the baseline's, and the eager encoder's rate.
+
+    Each ratio's two sides run back to back, since a shared machine's speed drifts.
+    """
+    ours, theirs, stages, servers = {}, {}, [], []
+    baselines = map(baseline, best_settings(photos[SMALL], seconds / 3))
+    with contextlib.ExitStack() as stack:
+        for server in (load.service("--device", "cpu"), *baselines):
+            servers.append(stack.enter_context(server))
+            servers[-1].pause()
+        service, alone, busy = servers
+        print(f"Baseline's start: {busy.start_seconds:.1f} s")
+        for kind, clients in itertools.product(photos, CLIENTS):
+            with (other := alone if clients == 1 else busy).awake():
+                theirs[kind, clients] = measure(other, photos[kind], clients, seconds)
+            with service.awake():
+                before = stage_seconds(service)
+                ours[kind, clients] = measure(service, photos[kind], clients, seconds)
+                spent = {k: v - before.get(k, 0) for k, v in stage_seconds(service).items()}
+            each = [f"{1000 * spent[name] / spent['photos']:.1f}" for name in STAGES]
             stages.append([kind, str(clients), *each])
-    print_table(["Photo", "Clients", *(f"{name}, ms a photo" for name in names)], stages)
-    return table
+            if (kind, clients) == HEADLINE:
+                eager = limits.eager_encoding_rate(seconds / 6)
+    print_table(["Photo", "Clients", *(f"{name}, ms a photo" for name in STAGES)], stages)
+    return ours, theirs, eager
 
 
 def draw(ours: Table, theirs: Table) -> Figure:
@@ -118,7 +132,8 @@ def main(
     print(f"{usable_cores()} cores of {found.get('cpu_name')}, with {', '.join(vectors)}")
     photos = {SMALL: load.photos(64), LARGE: load.photos(8, (4000, 3000), 92, 8)}
     print(f"A {LARGE} file has {statistics.fmean(map(len, photos[LARGE])) / 1e6:.1f} MB")
-    theirs, ours = measure_baseline(photos, seconds), measure_service(photos, seconds)
+    report_start()
+    ours, theirs, eager = measure_in_turn(photos, seconds)
     print_table(
         ["Photo", "Clients", *["Photos/s", "p50 ms", "p99 ms", "Peak MB"] * 2, "Ratio"],
         [
@@ -133,7 +148,7 @@ def main(
         ],
     )
     draw(ours, theirs).savefig(chart)
-    rate, eager = ours[SMALL, 16].rate, limits.eager_encoding_rate(seconds / 6)
+    rate = ours[HEADLINE].rate
     print(
         f"Eager Swin-T encodes {eager:.1f} a second. The service does {rate / eager:.2f} times that"
     )
