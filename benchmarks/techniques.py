@@ -64,7 +64,7 @@ def sample(bundle: Bundle, sets: list[list[Example]]) -> list[Sample]:
 
 
 def main(
-    data: Path, out: Path = Path("runs/techniques"), steps: int = 800, only: list[str] | None = None
+    data: Path, out: Path = Path("runs/techniques"), steps: int = 600, only: list[str] | None = None
 ) -> None:
     """DATA holds flickr8k/, coco/ and glove/."""
     logging.basicConfig(format="%(message)s")
