@@ -66,7 +66,7 @@ model-en: $(INSTALLED) ## Rebuild the built-in model en from DATA
 		--version 2 --out $(RUNS)/en
 	$(SHIP)
 
-model-en-large: $(INSTALLED) ## Build en-large, on Swin-B, from DATA
+model-en-large: $(INSTALLED) ## Rebuild en-large from DATA
 	$(FIT) $(ENGLISH) --encoder swin-b --epochs 7 --no-calibrate --out $(RUNS)/en-large-words
 	$(FIT) $(ENGLISH) --init $(RUNS)/en-large-words --recipe self-critical --steps 300 \
 		--out $(RUNS)/en-large

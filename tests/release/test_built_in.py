@@ -16,7 +16,7 @@ CAT = SAMPLES / "cat.jpg"
 
 def test_the_models_open_and_fit_their_budget_with_terms_on_their_cards():
     folders = list_models()
-    assert folders.keys() >= {"en", "vi"}
+    assert folders.keys() == {"en", "en-large", "vi"}
     assert sum(file.stat().st_size for f in folders.values() for file in f.iterdir()) < 45e6
     for folder in folders.values():
         assert "## Sources and terms" in read_bundle(folder).card
@@ -50,6 +50,14 @@ def test_vi_shares_the_encoder_of_en_and_writes_vietnamese():
         caption = server.caption((SAMPLES / "photographer.jpg").read_bytes(), model="vi").json()
     text = caption["caption"]
     assert unicodedata.is_normalized("NFC", text) and "_" not in text and not text.isascii()
+
+
+@pytest.mark.usefixtures("hub")
+def test_en_large_is_listed_but_not_loaded_until_it_is_asked_for():
+    with in_thread() as server:
+        registry = server.service.registry
+        assert registry.dormant.keys() == {"en-large"} and "en-large" not in registry.models
+        assert registry.dormant["en-large"].encoder.file is None
 
 
 @pytest.mark.usefixtures("hub")
