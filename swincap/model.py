@@ -40,7 +40,8 @@ class Model:
         self.batch_size = max(encoder.batch_size, _CPU_SEARCH_BATCH)
         self._vocabulary, self._judge = bundle.vocabulary, bundle.judge
         self._decoders = [
-            d.to(encoder.device, precision_on(encoder.device)) for d in bundle.decoders
+            decoder.to(encoder.device, precision_on(encoder.device)).requires_grad_(False)
+            for decoder in bundle.decoders
         ]
         if isinstance(encoder, OnnxEncoder):
             for decoder in self._decoders:
