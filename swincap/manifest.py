@@ -89,10 +89,10 @@ class SearchSpec(Spec):
     beam_size: int = Field(3, ge=1, le=MAX_BEAM_SIZE, description="The model's own beam width.")
     max_length: int = Field(30, ge=1, le=MAX_LENGTH, description="Words in a caption at most.")
     length_penalty: float = Field(
-        0.0, ge=0, le=2, description="Rank sentences by log-probability over length to this power."
+        0.7, ge=0, le=2, description="Rank sentences by log-probability over length to this power."
     )
     no_repeat: int = Field(
-        0, ge=0, le=MAX_LENGTH, description="Repeat no phrase of this many words. 0 allows any."
+        3, ge=0, le=MAX_LENGTH, description="Repeat no phrase of this many words. 0 allows any."
     )
 
 
