@@ -78,7 +78,7 @@ class Decoder(nn.Module, ABC):
         """
         present = words != PAD
         inputs = self._embed(memory, words.flatten(1)).unflatten(1, words.shape[1:])
-        hidden, context, glance = self._read(memory, inputs, present)
+        hidden, context, glance = self._read(memory, inputs)
         hints = memory.hints[present.nonzero()[:, 0]]
         logits = self._logits(hidden[present], context[present], hints)
         return logits, glance[..., : -self.spec.memory_size]
@@ -104,9 +104,7 @@ class Decoder(nn.Module, ABC):
         """From (B, K, E): the hidden vector, the context, the glance and the next state."""
 
     @abstractmethod
-    def _read(
-        self, memory: Memory, inputs: Tensor, present: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def _read(self, memory: Memory, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """From (B, K, T, E): the hidden vector, the context and the glance at each place."""
 
     @property

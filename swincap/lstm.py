@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from swincap.decoder import Decoder, Memory
 from swincap.manifest import DecoderSpec
@@ -35,12 +34,10 @@ class LstmDecoder(Decoder):
             context, glance = self._look(memory, state[:, :, 0, -1])
         return state[:, :, 0, -1], context, glance, state
 
-    def _read(
-        self, memory: Memory, inputs: Tensor, present: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def _read(self, memory: Memory, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         state = self.start(memory, inputs.shape[1])
         if self.spec.order == "step-first":  # attention never feeds the LSTM, so no loop is needed
-            hidden = self._run_whole(inputs, state, present.sum(-1))
+            hidden = self._run_whole(inputs, state)
             return hidden, *self._look(memory, hidden)
         steps = []
         for column in inputs.unbind(2):
@@ -62,11 +59,8 @@ class LstmDecoder(Decoder):
             layers.append(torch.stack([hidden, cell], 2))
         return torch.stack(layers, 3)
 
-    def _run_whole(self, inputs: Tensor, state: Tensor, lengths: Tensor) -> Tensor:
-        B, K, T, _ = inputs.shape
-        packed = pack_padded_sequence(
-            inputs.flatten(0, 1), lengths.flatten().clamp(min=1).cpu(), True, enforce_sorted=False
-        )
+    def _run_whole(self, inputs: Tensor, state: Tensor) -> Tensor:
+        """Padding and all, since a CPU's fused LSTM takes no packed sentences."""
         first = state.flatten(0, 1).permute(1, 2, 0, 3).contiguous()  # (2, layers, B * K, H)
-        outputs, _ = self.lstm(packed, first.to(inputs.dtype).unbind())
-        return pad_packed_sequence(outputs, True, total_length=T)[0].view(B, K, T, -1)
+        outputs: Tensor = self.lstm(inputs.flatten(0, 1), first.to(inputs.dtype).unbind())[0]
+        return outputs.unflatten(0, inputs.shape[:2])

@@ -38,9 +38,7 @@ class TransformerDecoder(Decoder):
         hidden, state = self._extend(memory, state, inputs[:, :, None])
         return hidden[:, :, 0], *self._look(memory, hidden[:, :, 0]), state
 
-    def _read(
-        self, memory: Memory, inputs: Tensor, present: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def _read(self, memory: Memory, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         hidden, _ = self._extend(memory, self.start(memory, inputs.shape[1]), inputs)
         return hidden, *self._look(memory, hidden)
 
