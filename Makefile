@@ -63,7 +63,7 @@ VIETNAMESE = $(DATA)/uit-viic/captions.json $(DATA)/coco/captions_vi.json \
 model-en: $(INSTALLED) ## Rebuild the built-in model en from DATA
 	$(FIT) $(ENGLISH) --epochs 7 --no-calibrate --out $(RUNS)/en-words
 	$(FIT) $(ENGLISH) --init $(RUNS)/en-words --recipe self-critical --steps 300 \
-		--version 2 --out $(RUNS)/en
+		--version 3 --out $(RUNS)/en
 	$(SHIP)
 
 model-en-large: $(INSTALLED) ## Rebuild en-large from DATA

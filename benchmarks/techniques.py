@@ -31,6 +31,7 @@ WEIGHED = {"repeat": "captions_train.json=4"}
 # Name: the title, and what differs from the first row.
 ROWS: dict[str, tuple[str, dict[str, Any]]] = {
     "base": ("None", {}),
+    "pretrained": ("Swin-T pretrained on ImageNet-22k", {"encoder": "swin-t"}),
     "weighed": ("COCO counted 4 times", WEIGHED),
     "rare": ("Words seen twice, not 5 times", {"min_count": 2}),
     "hints": ("Class hints", {"class_hints": True}),

@@ -5,8 +5,9 @@ from typing import Any
 
 
 def trial_flags(name: str, steps: int, data: Path) -> dict[str, Any]:
-    """The default recipe with a decoder half as wide, whose steps take a third of the time."""
+    """The papers' plain start, with a decoder half as wide, whose steps take a third the time."""
     flags: dict[str, Any] = {
+        "encoder": "swin-t-1k",
         "hidden_size": 256,
         "embedding_size": 128,
         "memory_size": 192,

@@ -10,6 +10,11 @@ from training.recipe import Recipe
 _KNOWN = {
     "swin-t": (
         "swin_tiny_patch4_window7_224",
+        "timm/swin_tiny_patch4_window7_224.ms_in22k_ft_in1k",
+        "d80a6aa3419a7f825d780d7dfe7fbf78f4a65039",
+    ),
+    "swin-t-1k": (
+        "swin_tiny_patch4_window7_224",
         "microsoft/swin-tiny-patch4-window7-224",
         "d00d478bfaf1f417d34a1186673ad4b4be264c51",
     ),
@@ -30,7 +35,7 @@ _KNOWN = {
 def choose_encoder(recipe: Recipe) -> EncoderSpec:
     import timm  # takes seconds, which a mistake in a caption file should not wait for
 
-    known = _KNOWN | {entry[0]: entry for entry in _KNOWN.values()}
+    known = _KNOWN | {entry[0]: entry for entry in reversed(_KNOWN.values())}  # the first wins
     name, repository, revision = known.get(recipe.encoder.lower(), (recipe.encoder, None, None))
     try:
         config = timm.get_pretrained_cfg(name) if timm.is_model(name) else None

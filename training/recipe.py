@@ -47,7 +47,9 @@ class Recipe(DecoderSpec, SearchSpec, TokenizerRules):
         None, ge=1, description="Rarer words are unknown. From 1 to 5 by the number of captions."
     )
 
-    encoder: str = Field("swin-t", description="swin-t, swin-b, vit-b, resnet-50 or a timm name.")
+    encoder: str = Field(
+        "swin-t", description="swin-t, swin-t-1k, swin-b, vit-b, resnet-50 or a timm name."
+    )
     encoder_weights: FilePath | None = Field(None, description="A safetensors file, not the hub's.")
     image_size: int | None = Field(None, ge=32, le=1024, description="Else the encoder's own.")
     fine_tune: bool = Field(False, description="Train the encoder too. Slow without a GPU.")
