@@ -30,7 +30,7 @@ class Merged(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         pairs = tokens.unflatten(1, (-1, 2))  # (B, pairs, 2, C)
-        likeness = torch.cosine_similarity(*pairs.unbind(2), dim=-1)
+        likeness = torch.cosine_similarity(pairs[:, :, 0], pairs[:, :, 1], dim=-1)
         alike = likeness > likeness.median(1, keepdim=True).values
         result = torch.empty_like(pairs)
         result[alike] = self.mlp(pairs[alike].mean(1, keepdim=True))

@@ -77,6 +77,7 @@ def main(
         recipe, base = None, None
         if name == "critic":
             recipe, base, flags["steps"] = "self-critical", read_bundle(out / "base"), steps // 4
+            del flags["encoder"]  # it is the base's
         workplace = Workplace(Processes(pick_device("auto")), cache_folder(), base, overwrite=True)
         train(corpus, build_recipe(recipe, None, flags, base), out / name, workplace)
     if only:

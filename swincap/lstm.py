@@ -63,4 +63,4 @@ class LstmDecoder(Decoder):
         """Padding and all, since a CPU's fused LSTM takes no packed sentences."""
         first = state.flatten(0, 1).permute(1, 2, 0, 3).contiguous()  # (2, layers, B * K, H)
         outputs: Tensor = self.lstm(inputs.flatten(0, 1), first.to(inputs.dtype).unbind())[0]
-        return outputs.unflatten(0, inputs.shape[:2])
+        return outputs.view(*inputs.shape[:3], -1)
