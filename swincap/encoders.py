@@ -20,7 +20,7 @@ from swincap.images import Pixels
 from swincap.manifest import EncoderSpec
 from swincap.replay import Replay, send_ahead
 
-_EXPORT_VERSION = 2  # raise when swincap.export would write another graph
+_EXPORT_VERSION = 3  # raise when swincap.export would write another graph
 _WIDEST = 8  # threads on one photo, whose matrices are small
 _log = logging.getLogger(__name__)
 

@@ -1,14 +1,18 @@
 """Write an ONNX graph node by node, and open one to run on the CPU."""
 
+import itertools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
+from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 RUNTIME_OPS = "com.microsoft"
+_LARGEST_WEIGHT = 64  # without VNNI, larger products overflow their 16-bit sums
 
 
 class Graph:
@@ -19,15 +23,35 @@ class Graph:
         self._inputs = [_declare(name, dtype, shape) for name, dtype in inputs.items()]
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
+        self._names = map("value{}".format, itertools.count())
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         return self.ops(1, kind, *inputs, **attributes)[0]
 
     def ops(self, outputs: int, kind: str, *inputs: Any, **attributes: Any) -> list[str]:
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
-        results = [f"{kind}{len(self._nodes)}.{number}" for number in range(outputs)]
+        results = [next(self._names) for _ in range(outputs)]
         self._nodes.append(helper.make_node(kind, names, results, **attributes))
         return results
+
+    def in_turn(self, body: Callable[..., str], *inputs: Any) -> str:
+        """Stack what `body` makes of the inputs' first slices, their second slices, and so on."""
+        outer = self._nodes, self._constants
+        self._nodes, self._constants = [], []
+        slices = [next(self._names) for _ in inputs]
+        *given, result = (_declare(name, "float32") for name in (*slices, body(*slices)))
+        inner = helper.make_graph(self._nodes, result.name, given, [result], self._constants)
+        self._nodes, self._constants = outer
+        return self.op("Scan", *inputs, body=inner, num_scan_inputs=len(inputs))
+
+    def int8_product(
+        self, levels: str, scale: Any, zero: Any, matrix: NDArray[Any], bias: Any = ""
+    ) -> str:
+        """Of uint8 rows and a float (outputs, inputs) matrix, with a scale for each output."""
+        steps = np.abs(matrix).max(1).clip(1e-12) / _LARGEST_WEIGHT
+        whole = (matrix.T / steps).round().astype(np.int8)
+        inputs = levels, whole, scale, steps, zero, "", bias
+        return self.op("MatMulIntegerToFloat", *inputs, domain=RUNTIME_OPS)
 
     def finish(self, *results: str) -> onnx.ModelProto:
         outputs = [_declare(name, "float32") for name in results]
@@ -38,7 +62,7 @@ class Graph:
         )
 
     def _constant(self, value: Any) -> str:
-        name = f"constant{len(self._constants)}"
+        name = next(self._names)
         self._constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 

@@ -5,6 +5,7 @@ in the order of the current windows, so a block's shift and partition are one lo
 Masks and position biases are constants, and the pixels' normalisation is in the first layer.
 """
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -13,14 +14,14 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from swincap.graphs import RUNTIME_OPS, Graph
+from swincap.graphs import Graph
 from swincap.manifest import Preprocessing
 
 Array: TypeAlias = NDArray[Any]
 
 _PATCH = 4
 _STAGES = 4
-_LARGEST_WEIGHT = 64  # without VNNI, larger products overflow their 16-bit sums
+_MOST_WINDOWS_ACROSS = 2  # to go at once: later stages' weights outweigh their tokens
 # timm masks by 100, which leaves weights so small that Intel CPUs multiply them in microcode.
 _MASK = np.float32(50)
 
@@ -87,20 +88,28 @@ class _Swin(Graph):
         return self._normed_linear(joined, f"{name}.norm", f"{name}.reduction")[0]
 
     def block(self, tokens: str, side: int, shift: int, name: str) -> str:
-        channels = len(self._weights[f"{name}.norm1.weight"])
-        tokens = self.op("Reshape", tokens, [-1, self._window**2, channels])
+        """A large grid goes one row of windows at a time, which stays in a core's own cache."""
+        channels, count = len(self._weights[f"{name}.norm1.weight"]), side // self._window
         bias = self._attention_bias(side, shift, name)
-        heads = bias.shape[1]
-        projections = self._normed_linear(tokens, f"{name}.norm1", f"{name}.attn.qkv", parts=3)
-        mixed = self.op("Attention", *projections, bias, q_num_heads=heads, kv_num_heads=heads)
-        tokens = self.op("Add", tokens, *self._linear(mixed, *self._layer(f"{name}.attn.proj")))
-        wide = self._normed_linear(tokens, f"{name}.norm2", f"{name}.mlp.fc1")
-        active = self.op("FastGelu", *wide, domain=RUNTIME_OPS)
-        tokens = self.op("Add", tokens, *self._linear(active, *self._layer(f"{name}.mlp.fc2")))
+        attend = functools.partial(self._attend_and_mix, name, bias.shape[1])
+        shape = [self._window**2, channels]
+        if count <= _MOST_WINDOWS_ACROSS:
+            tokens = attend(self.op("Reshape", tokens, [-1, *shape]), bias)
+        else:
+            rows = self.op("Reshape", tokens, [count, count, *shape])
+            biases = np.split(bias, count) if shift else [bias] * count
+            tokens = self.in_turn(attend, rows, biases)
         return self.op("Reshape", tokens, [-1, channels])
 
     def norm(self, tokens: str, name: str) -> str:
         return self.op("LayerNormalization", tokens, *self._layer(name))
+
+    def _attend_and_mix(self, name: str, heads: int, windows: str, bias: str | Array) -> str:
+        projections = self._normed_linear(windows, f"{name}.norm1", f"{name}.attn.qkv", parts=3)
+        mixed = self.op("Attention", *projections, bias, q_num_heads=heads, kv_num_heads=heads)
+        windows = self.op("Add", windows, *self._linear(mixed, *self._layer(f"{name}.attn.proj")))
+        active = self.op("Gelu", *self._normed_linear(windows, f"{name}.norm2", f"{name}.mlp.fc1"))
+        return self.op("Add", windows, *self._linear(active, *self._layer(f"{name}.mlp.fc2")))
 
     def _layer(self, name: str) -> tuple[Array, Array]:
         weight = self._weights[f"{name}.weight"]
@@ -128,10 +137,5 @@ class _Swin(Graph):
 
     def _linear(self, tokens: str, matrix: Array, bias: Array, parts: int = 1) -> list[str]:
         levels, scale, zero = self.ops(3, "DynamicQuantizeLinear", tokens)
-        results = []
-        for rows, offsets in zip(np.split(matrix, parts), np.split(bias, parts), strict=True):
-            steps = np.abs(rows).max(1).clip(1e-12) / _LARGEST_WEIGHT
-            whole = (rows.T / steps).round().astype(np.int8)
-            inputs = levels, whole, scale, steps, zero, "", offsets
-            results.append(self.op("MatMulIntegerToFloat", *inputs, domain=RUNTIME_OPS))
-        return results
+        pieces = zip(np.split(matrix, parts), np.split(bias, parts), strict=True)
+        return [self.int8_product(levels, scale, zero, *piece) for piece in pieces]
