@@ -1,11 +1,15 @@
 """A trained LSTM decoder's step as one ONNX graph, for the CPU.
 
 A step is some fifty operations on a few rows each, so PyTorch spends most of it dispatching them
-and rearranging weights. It stays in fp32, where photos in a batch never affect each other.
+and rearranging weights. What is left is reading the weights, which int8 makes a quarter the size.
+Each row has its own int8 scale, so photos in a batch never affect each other.
 """
+
+import copy
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from swincap.decoder import Decoder, Memory
@@ -14,12 +18,13 @@ from swincap.graphs import RUNTIME_OPS, Graph, open_session
 _FLOATS = ("cells", "keys", "gist", "hints", "state")
 
 
-def fuse_step(decoder: Decoder) -> None:
+def fuse_step(decoder: Decoder, *, int8: bool) -> None:
     """Only for an LSTM. Later changes to its weights do not reach `step`."""
     if decoder.spec.decoder != "lstm":
         return
-    graph = _Step(decoder)
+    graph = _Step(decoder, int8)
     session = open_session(graph.finish(*graph.step()).SerializeToString())
+    plain = copy.copy(decoder)  # shares the weights, and keeps the methods replaced below
 
     def step(memory: Memory, state: Tensor, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         given = memory._asdict() | {"state": state.flatten(2)}
@@ -27,15 +32,19 @@ def fuse_step(decoder: Decoder) -> None:
         logits, grown, glance = map(torch.from_numpy, session.run(None, inputs))
         return logits, grown.view_as(state), glance
 
-    vars(decoder)["step"] = step
+    def remember(features: Tensor) -> Memory:
+        """Photo by photo: a batch alters the last bits, which rounding to int8 would magnify."""
+        return Memory(*map(torch.cat, zip(*map(plain.remember, features.split(1)), strict=True)))
+
+    vars(decoder).update(step=step, remember=remember)
 
 
 class _Step(Graph):
     """Follows `Decoder.step` and `LstmDecoder`, with the state flattened to (B, K, any)."""
 
-    def __init__(self, decoder: Decoder) -> None:
+    def __init__(self, decoder: Decoder, int8: bool) -> None:
         super().__init__(None, words="int64", **dict.fromkeys(_FLOATS, "float32"))
-        self._spec = decoder.spec
+        self._spec, self._int8 = decoder.spec, int8
         self._weights = {name: tensor.numpy() for name, tensor in decoder.state_dict().items()}
 
     def step(self) -> tuple[str, str, str]:
@@ -61,7 +70,7 @@ class _Step(Graph):
             for kind in ("weight", "bias")
         )
         gates = op(
-            "Add", op("MatMul", self._join(below, hidden), np.hstack(matrices).T), sum(biases)
+            "Add", self._product(self._join(below, hidden), np.hstack(matrices)), sum(biases)
         )
         admit, keep, new, show = map(
             op, ("Sigmoid", "Sigmoid", "Tanh", "Sigmoid"), self._split(gates, 4)
@@ -97,9 +106,19 @@ class _Step(Graph):
         return op("Add", logits, op("Mul", trust, op("Unsqueeze", "hints", [1])))
 
     def _linear(self, rows: str, name: str) -> str:
-        product = self.op("MatMul", rows, self._weights[f"{name}.weight"].T)
+        product = self._product(rows, self._weights[f"{name}.weight"])
         bias = self._weights.get(f"{name}.bias")
         return product if bias is None else self.op("Add", product, bias)
+
+    def _product(self, rows: str, matrix: NDArray[np.float32]) -> str:
+        """ONNX Runtime merges the repeats, where the same rows meet several matrices."""
+        op = self.op
+        if not self._int8:
+            return op("MatMul", rows, matrix.T)
+        largest = op("Max", op("ReduceMax", op("Abs", rows), [-1]), np.float32(1e-12))
+        scale, zero = np.float32(1 / 127), np.uint8(128)
+        levels = op("QuantizeLinear", op("Div", rows, largest), scale, zero)
+        return op("Mul", self.int8_product(levels, scale, zero, matrix), largest)
 
     def _split(self, whole: str, count: int) -> list[str]:
         return self.ops(count, "Split", whole, axis=-1, num_outputs=count)

@@ -45,7 +45,7 @@ class Model:
         ]
         if isinstance(encoder, OnnxEncoder):
             for decoder in self._decoders:
-                fuse_step(decoder)
+                fuse_step(decoder, int8=manifest.encoder.cpu_precision == "int8")
         elif isinstance(encoder, TorchEncoder) and encoder.replayed:
             for decoder in self._decoders:
                 replay_steps(decoder)

@@ -53,7 +53,7 @@ class Recipe(DecoderSpec, SearchSpec, TokenizerRules):
     encoder_weights: FilePath | None = Field(None, description="A safetensors file, not the hub's.")
     image_size: int | None = Field(None, ge=32, le=1024, description="Else the encoder's own.")
     fine_tune: bool = Field(False, description="Train the encoder too. Slow without a GPU.")
-    cpu_precision: Literal["int8", "fp32"] = Field("int8", description="Of the encoder on a CPU.")
+    cpu_precision: Literal["int8", "fp32"] = Field("int8", description="Of captioning on a CPU.")
     word_vectors: FilePath | None = Field(None, description="GloVe or word2vec text, of any width.")
     freeze_embeddings: bool = Field(False, description="Keep the word vectors as they start.")
 

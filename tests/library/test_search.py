@@ -156,12 +156,42 @@ def test_features_that_are_not_numbers_raise():
 def test_a_fused_step_gives_what_the_decoders_own_does(shape, seed):
     decoder, features = random_model(shape, seed, photos=2)
     memory, own_step = decoder.remember(features), decoder.step
-    fuse_step(decoder)
+    fuse_step(decoder, int8=False)
     state = decoder.start(memory, 3)
     for words in torch.randint(FIRST_WORD + 9, (3, 2, 3)):
         expected = own_step(memory, state, words)
         torch.testing.assert_close(decoder.step(memory, state, words), expected, atol=1e-4, rtol=0)
         state = expected[1]
+
+
+@quick
+@given(shapes, seeds)
+def test_an_int8_step_is_close_to_the_decoders_own(shape, seed):
+    decoder, features = random_model(shape, seed, photos=8)
+    memory, words = decoder.remember(features), torch.randint(FIRST_WORD + 9, (8, 3))
+    expected = decoder.step(memory, decoder.start(memory, 3), words)
+    fuse_step(decoder, int8=True)
+    found = decoder.step(memory, decoder.start(memory, 3), words)
+    for got, wanted in zip(found, expected, strict=True):
+        assert (got - wanted).norm() <= 0.1 * wanted.norm()
+
+
+@pytest.mark.parametrize("attention", ["dot", "additive"])
+@pytest.mark.parametrize("width", [1, 3])
+def test_int8_steps_are_the_same_to_the_bit_in_any_batch(attention, width):
+    torch.manual_seed(0)
+    decoder = new_decoder(DecoderSpec(attention=attention, class_hints=True), 768, 301).eval()
+    fuse_step(decoder, int8=True)
+
+    def second_step(features, words):
+        memory = decoder.remember(features)
+        _, state, _ = decoder.step(memory, decoder.start(memory, width), words)
+        return [*memory, *decoder.step(memory, state, words)]
+
+    features, words = torch.randn(7, 49, 768), torch.randint(301, (7, width))
+    alone = zip(*map(second_step, features.split(1), words.split(1)), strict=True)
+    for parts, together in zip(alone, second_step(features, words), strict=True):
+        assert torch.equal(torch.cat(parts), together)
 
 
 @quick
