@@ -4,7 +4,6 @@ A finished row is kept, so the command resumes, and `--only` can share rows betw
 """
 
 import json
-import logging
 import random
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,10 +14,10 @@ import torch
 import typer
 
 from benchmarks.intervals import Sample, print_table
-from benchmarks.trials import trial_flags
+from benchmarks.trials import flickr8k, show_progress, trial_flags
 from swincap.captioner import load_model
 from swincap.hardware import cache_folder, pick_device
-from training.corpus import Corpus, Example, check_photos, gather
+from training.corpus import Corpus, Example, gather
 from training.evaluation import captions_by_width
 from training.processes import Processes
 from training.readers import ColumnNames
@@ -116,13 +115,8 @@ def main(
     only: list[str] | None = None,
 ) -> None:
     """DATA holds flickr8k/, glove/ and uit-viic/. --photos trains on a sample of that many."""
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("training").setLevel(logging.INFO)
-    folder, threads = data / "flickr8k", torch.get_num_threads()
-    corpus = gather([folder / "Flickr8k.token.txt"], [folder / "images"], ColumnNames())
-    taught = corpus.part("train")
-    taught = random.Random(0).sample(taught, photos) if photos else taught
-    corpus = check_photos(replace(corpus, examples=taught + corpus.part("dev")))
+    show_progress()
+    corpus, threads = flickr8k(data, photos), torch.get_num_threads()
     vietnamese = gather([data / "uit-viic/captions.json"], [], ColumnNames()).examples
     corrupted = corrupt(corpus, [text for each in vietnamese for text in each.references])
     workplace = Workplace(Processes(pick_device("auto")), cache_folder(), overwrite=True)

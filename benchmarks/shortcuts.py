@@ -1,4 +1,4 @@
-"""What `en` loses when its encoder does less work, on Flickr8k's dev split, with no retraining."""
+"""What captions lose when the encoder does less work, with a decoder trained for each shortcut."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -10,15 +10,18 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.intervals import Sample, print_table
+from benchmarks.trials import flickr8k, show_progress, trial_flags
 from swincap.backbone import load_backbone
 from swincap.bundle import read_bundle
 from swincap.encoders import TorchEncoder
+from swincap.hardware import cache_folder
 from swincap.images import read_photo
 from swincap.model import Model
-from swincap.result import Options
-from swincap.store import BUILT_IN
-from training.corpus import gather
-from training.readers import ColumnNames
+from training.encoder_choice import choose_encoder
+from training.evaluation import captions_by_width
+from training.processes import Processes
+from training.recipe import build_recipe
+from training.run import Workplace, train
 
 
 class Merged(nn.Module):
@@ -48,25 +51,32 @@ def drop_blocks(swin: Any) -> None:
     del swin.layers[2].blocks[2:4]
 
 
-ROWS: dict[str, Callable[[Any], None]] = {
-    "None": lambda swin: None,
-    "Merge a quarter of the tokens in the MLPs of stages 1 to 3": merge_tokens,
-    "Drop the middle two blocks of stage 3": drop_blocks,
+ROWS: dict[str, tuple[str, Callable[[Any], None]]] = {
+    "whole": ("None", lambda swin: None),
+    "merged": ("Merge a quarter of the tokens in the MLPs of stages 1 to 3", merge_tokens),
+    "dropped": ("Drop the middle two blocks of stage 3", drop_blocks),
 }
 
 
-def main(data: Path, photos: int = 200) -> None:
-    """DATA holds flickr8k/."""
-    dev = gather([data / "flickr8k/Flickr8k.token.txt"], [], ColumnNames()).part("dev")[:photos]
-    bundle, rows, whole = read_bundle(BUILT_IN / "en"), [], None
-    for title, change in ROWS.items():
-        backbone = load_backbone(bundle.encoder)
+def main(
+    data: Path, out: Path = Path("runs/shortcuts"), steps: int = 1000, photos: int = 2000
+) -> None:
+    """DATA holds flickr8k/. Each row trains on a sample of --photos. A finished row is kept."""
+    show_progress()
+    corpus, cpu, cache = flickr8k(data, photos), torch.device("cpu"), cache_folder()
+    dev, rows, whole = corpus.part("dev"), [], None
+    recipe = build_recipe(None, None, trial_flags("", steps, data) | {"encoder": "swin-t"})
+    spec = choose_encoder(recipe)
+    for name, (title, change) in ROWS.items():
+        backbone = load_backbone(spec)
         change(backbone.model)
-        model = Model(bundle, TorchEncoder(backbone, torch.device("cpu"), title))
+        encoder = TorchEncoder(backbone, cpu, f"{spec.fingerprint}-shortcut-{name}")
         with FlopCounterMode(display=False) as counter:
-            model.encoder([read_photo(dev[0].path, model.image_size).pixels])
-        written = model.stream([each.path for each in dev], Options(attention=False))
-        sample = Sample([getattr(each, "caption", "") for each in written], dev)
+            encoder([read_photo(dev[0].path, spec.preprocessing.size).pixels])
+        workplace = Workplace(Processes(cpu), cache, overwrite=True, frozen=encoder)
+        train(corpus, recipe, out / name, workplace)
+        model = Model(read_bundle(out / name), encoder)
+        sample = Sample(captions_by_width(model, dev, [None], cache)[0], dev)
         rows.append(
             [title, f"{counter.get_total_flops() / 1e9:.1f}", *sample.cells("cider", whole)]
         )

@@ -3,7 +3,6 @@
 A finished row is kept, so the command resumes, and `--only` can share rows between processes.
 """
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import torch
 import typer
 
 from benchmarks.intervals import Sample, print_table
-from benchmarks.trials import trial_flags
+from benchmarks.trials import show_progress, trial_flags
 from swincap.bundle import Bundle, read_bundle
 from swincap.encoders import open_encoder
 from swincap.hardware import cache_folder, pick_device
@@ -68,8 +67,7 @@ def main(
     data: Path, out: Path = Path("runs/techniques"), steps: int = 600, only: list[str] | None = None
 ) -> None:
     """DATA holds flickr8k/, coco/ and glove/."""
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("training").setLevel(logging.INFO)
+    show_progress()
     corpus = gather([data / file for file in FILES], [], ColumnNames())
     corpus = check_photos(replace(corpus, examples=corpus.part("train") + corpus.part("dev")))
     for name in only or ROWS:

@@ -1,7 +1,27 @@
 """What every row of an experiment shares, so that two rows differ in one thing."""
 
+import logging
+import random
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from training.corpus import Corpus, check_photos, gather
+from training.readers import ColumnNames
+
+
+def show_progress() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("training").setLevel(logging.INFO)
+
+
+def flickr8k(data: Path, photos: int | None) -> Corpus:
+    """The dev split, and the training split or a sample of it."""
+    folder = data / "flickr8k"
+    corpus = gather([folder / "Flickr8k.token.txt"], [folder / "images"], ColumnNames())
+    taught = corpus.part("train")
+    taught = random.Random(0).sample(taught, photos) if photos else taught
+    return check_photos(replace(corpus, examples=taught + corpus.part("dev")))
 
 
 def trial_flags(name: str, steps: int, data: Path) -> dict[str, Any]:

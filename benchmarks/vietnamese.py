@@ -1,6 +1,5 @@
 """The recipe of `vi`, in 4-fold cross-validation on UIT-ViIC, beside the best constant caption."""
 
-import logging
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 import typer
 
 from benchmarks.intervals import Sample, print_table
+from benchmarks.trials import show_progress
 from swincap.bundle import read_bundle
 from swincap.hardware import cache_folder, pick_device
 from swincap.text import Vocabulary
@@ -38,8 +38,7 @@ def best_constant(examples: Sequence[Example]) -> str:
 
 def main(data: Path, base: Path = Path("runs/vi-sport"), out: Path = Path("runs/vi-folds")) -> None:
     """DATA holds uit-viic/ and coco/. BASE is the first stage that `make model-vi` leaves."""
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("training").setLevel(logging.INFO)
+    show_progress()
     corpus, translated = (
         check_photos(gather([data / file], [], ColumnNames(), "none"))
         for file in ("uit-viic/captions.json", "coco/captions_vi.json")

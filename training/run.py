@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from swincap.bundle import Bundle, check_target, new_decoder, write_bundle
-from swincap.encoders import open_encoder
+from swincap.encoders import Encoder, open_encoder
 from swincap.manifest import DecoderSpec, EncoderSpec, Manifest, SearchSpec, TokenizerRules
 from swincap.rules import Rules
 from swincap.search import beam_search
@@ -52,6 +52,7 @@ class Workplace:
     cache: Path
     base: Bundle | None = None  # the model to adapt
     overwrite: bool = False
+    frozen: Encoder | None = None  # an experiment's stand-in for the recipe's encoder
 
 
 def train(corpus: Corpus, recipe: Recipe, out: Path, workplace: Workplace) -> Outcome:
@@ -178,7 +179,9 @@ def _build(
 
         backbone, inputs = load_backbone(encoder), PixelInputs(size, recipe)
     else:
-        frozen = open_encoder(encoder, workplace.processes.device, workplace.cache)
+        frozen = workplace.frozen or open_encoder(
+            encoder, workplace.processes.device, workplace.cache
+        )
         cache = FeatureCache(frozen, workplace.cache)
         inputs = CachedInputs(corpus.examples, cache, size, recipe, workplace.processes)
     sample = inputs(corpus.examples[:1], None)
