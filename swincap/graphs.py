@@ -53,6 +53,13 @@ class Graph:
         inputs = levels, whole, scale, steps, zero, "", bias
         return self.op("MatMulIntegerToFloat", *inputs, domain=RUNTIME_OPS)
 
+    def int8_by_row(self, rows: str, matrix: NDArray[Any]) -> str:
+        """The same of float rows, each at its own scale: none affects another, for more passes."""
+        op, scale, zero = self.op, np.float32(1 / 127), np.uint8(128)
+        largest = op("Max", op("ReduceMax", op("Abs", rows), [-1]), np.float32(1e-12))
+        levels = op("QuantizeLinear", op("Div", rows, largest), scale, zero)
+        return op("Mul", self.int8_product(levels, scale, zero, matrix), largest)
+
     def finish(self, *results: str) -> onnx.ModelProto:
         outputs = [_declare(name, "float32") for name in results]
         return helper.make_model(

@@ -111,14 +111,7 @@ class _Step(Graph):
         return product if bias is None else self.op("Add", product, bias)
 
     def _product(self, rows: str, matrix: NDArray[np.float32]) -> str:
-        """ONNX Runtime merges the repeats, where the same rows meet several matrices."""
-        op = self.op
-        if not self._int8:
-            return op("MatMul", rows, matrix.T)
-        largest = op("Max", op("ReduceMax", op("Abs", rows), [-1]), np.float32(1e-12))
-        scale, zero = np.float32(1 / 127), np.uint8(128)
-        levels = op("QuantizeLinear", op("Div", rows, largest), scale, zero)
-        return op("Mul", self.int8_product(levels, scale, zero, matrix), largest)
+        return self.int8_by_row(rows, matrix) if self._int8 else self.op("MatMul", rows, matrix.T)
 
     def _split(self, whole: str, count: int) -> list[str]:
         return self.ops(count, "Split", whole, axis=-1, num_outputs=count)

@@ -54,6 +54,11 @@ class _Swin(Graph):
     def __init__(self, weights: Mapping[str, Array], window: int) -> None:
         super().__init__([1, 32 * window, 32 * window, 3], pixels="uint8")
         self._weights, self._window = weights, window
+        # At the end of stage 3 a few tokens grow 20 times as large as the rest, which one int8
+        # scale for them all would round away.
+        depth = sum(key.startswith("layers.2.") and key.endswith("fc1.weight") for key in weights)
+        last = f"layers.2.blocks.{depth - 1}.mlp"
+        self._uneven = {f"{last}.fc1", f"{last}.fc2", "layers.3.downsample.reduction"}
 
     def windows(self, side: int, shift: int) -> Array:
         cells = np.roll(np.arange(side * side).reshape(side, side), (-shift, -shift), (0, 1))
@@ -107,9 +112,9 @@ class _Swin(Graph):
     def _attend_and_mix(self, name: str, heads: int, windows: str, bias: str | Array) -> str:
         projections = self._normed_linear(windows, f"{name}.norm1", f"{name}.attn.qkv", parts=3)
         mixed = self.op("Attention", *projections, bias, q_num_heads=heads, kv_num_heads=heads)
-        windows = self.op("Add", windows, *self._linear(mixed, *self._layer(f"{name}.attn.proj")))
+        windows = self.op("Add", windows, *self._linear(mixed, f"{name}.attn.proj"))
         active = self.op("Gelu", *self._normed_linear(windows, f"{name}.norm2", f"{name}.mlp.fc1"))
-        return self.op("Add", windows, *self._linear(active, *self._layer(f"{name}.mlp.fc2")))
+        return self.op("Add", windows, *self._linear(active, f"{name}.mlp.fc2"))
 
     def _layer(self, name: str) -> tuple[Array, Array]:
         weight = self._weights[f"{name}.weight"]
@@ -129,13 +134,18 @@ class _Swin(Graph):
         return bias
 
     def _normed_linear(self, tokens: str, norm: str, name: str, parts: int = 1) -> list[str]:
-        """Activations share one int8 scale, so half of each channel's gain moves to the weights."""
+        """Channels share one int8 scale, so half of each one's gain moves to the weights."""
         (gain, offset), (matrix, bias) = self._layer(norm), self._layer(name)
         kept = np.sqrt(np.abs(gain) + 1e-6)
         normed = self.op("LayerNormalization", tokens, kept, np.zeros_like(kept))
-        return self._linear(normed, matrix * (gain / kept), bias + matrix @ offset, parts)
+        return self._linear(normed, name, (matrix * (gain / kept), bias + matrix @ offset), parts)
 
-    def _linear(self, tokens: str, matrix: Array, bias: Array, parts: int = 1) -> list[str]:
+    def _linear(
+        self, tokens: str, name: str, folded: tuple[Array, Array] | None = None, parts: int = 1
+    ) -> list[str]:
+        matrix, bias = folded or self._layer(name)
+        if name in self._uneven:
+            return [self.op("Add", self.int8_by_row(tokens, matrix), bias)]
         levels, scale, zero = self.ops(3, "DynamicQuantizeLinear", tokens)
         pieces = zip(np.split(matrix, parts), np.split(bias, parts), strict=True)
         return [self.int8_product(levels, scale, zero, *piece) for piece in pieces]
