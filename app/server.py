@@ -1,6 +1,7 @@
 """The service as a process: JSON logs, uvicorn, and a drain on SIGTERM."""
 
 import contextlib
+import gc
 import logging
 import math
 import signal
@@ -60,6 +61,7 @@ def serve(settings: Settings) -> None:
         _allow_many_connections()
         server = Server(service)
         _log.info("Listening", extra={"host": settings.host, "port": listener.getsockname()[1]})
+        gc.freeze()  # else each full collection walks PyTorch's modules, and stalls every request
         service.start()
         server.run([listener])
     if service.loaded.done():
