@@ -22,7 +22,7 @@ run: $(INSTALLED) ## Serve captions on 127.0.0.1:8000 (flags go in ARGS)
 	$(BIN)/swincap serve $(ARGS)
 
 test: $(INSTALLED) ## Run the tests (pytest's flags go in ARGS)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and the import rule
 	$(BIN)/ruff check .

@@ -5,16 +5,22 @@ from collections.abc import AsyncIterator
 from importlib.metadata import version
 from typing import NoReturn
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
-from app import compatible, routes
-from app.observing import Observer
-from app.page import add_page
+from app.http.request_log import RequestLog
+from app.problems import RefusalError
+from app.protocols.huggingface import HUGGING_FACE
+from app.protocols.native import NATIVE
+from app.protocols.openai import OPENAI
+from app.protocols.page import add_page
+from app.protocols.probes import PROBES
 from app.service import Service
+
+PROTOCOLS = (NATIVE, PROBES, HUGGING_FACE, OPENAI)
 
 
 def create_app(service: Service) -> FastAPI:
@@ -34,11 +40,10 @@ def create_app(service: Service) -> FastAPI:
         exception_handlers={HTTPException: _pass_on, RequestValidationError: _pass_on},
     )
     app.state.service = service
-    app.include_router(routes.guarded)
-    app.include_router(routes.probes)
-    app.include_router(compatible.router)
+    for protocol in PROTOCOLS:
+        app.include_router(protocol.router)
     add_page(app)
-    app.add_middleware(Observer, metrics=service.metrics)
+    app.add_middleware(RequestLog, metrics=service.metrics, error_response=_error_response)
     if origins := service.settings.cors_origins.replace(",", " ").split():
         app.add_middleware(
             CORSMiddleware,
@@ -50,6 +55,11 @@ def create_app(service: Service) -> FastAPI:
     return app
 
 
+def _error_response(path: str, refusal: RefusalError) -> Response:
+    owner = next((each for each in PROTOCOLS if each.prefix and each.prefix in path), NATIVE)
+    return owner.error_response(refusal)
+
+
 async def _pass_on(_: Request, error: Exception) -> NoReturn:
-    """To the observer, the one place that turns errors into responses."""
+    """To the request log, the one place that turns errors into responses."""
     raise error

@@ -4,20 +4,22 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
-import torch
 from typer import Argument, Exit, Option
 
-from app.folders import caption_files
+from app.folders.captioning import caption_files
 from app.folders.listing import listed_in
 from app.folders.outputs import FormatName, open_output
 from app.settings import Settings
-from swincap.bundle import read_bundle, write_bundle
-from swincap.captioner import load_model, parse_options
-from swincap.commands import new_program, note, run, with_flags
+from swincap.bundles.reading import read_bundle
+from swincap.bundles.store import DEFAULT_MODEL, bundles_in, find_model, is_bundle, list_models
+from swincap.bundles.writing import write_bundle
+from swincap.captioner import load_pipeline
+from swincap.captions.options import parse_options
+from swincap.encoders.weights import locate
 from swincap.errors import InvalidOptionError, ModelError
-from swincap.hardware import DeviceName
-from swincap.store import DEFAULT_MODEL, bundles_in, find_model, is_bundle, list_models
-from swincap.weights import locate
+from swincap.system.commands import new_program, note, run, with_flags
+from swincap.system.hardware import DeviceName
+from swincap.system.threads import share_cores
 
 program = new_program("Caption photos, and show where the model looked.")
 
@@ -76,10 +78,10 @@ def caption(
     options = parse_options(
         beam_size=beam_size, num_captions=num_captions, attention=attention or bool(overlay)
     )
-    torch.set_num_threads(1)  # each core has a thread of its own
+    share_cores(among="photos")
     failures = caption_files(
         chain(paths or [], listed_in(files_from) if files_from else []),
-        lambda: load_model(
+        lambda: load_pipeline(
             model, store=store, device=device, cache_dir=cache_dir, banned_words=banned_words
         ),
         options,
@@ -108,7 +110,7 @@ def models(
         try:
             bundle = read_bundle(folder)
             if check:
-                load_model(folder, device=device, cache_dir=cache_dir).warm_up()
+                load_pipeline(folder, device=device, cache_dir=cache_dir).warm_up()
         except ModelError as error:
             note(f"swincap: {error}")
             failed = True

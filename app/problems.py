@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 
 from swincap.errors import BrokenImageError, ImageTooLargeError, UnsupportedFormatError
 
@@ -76,13 +76,9 @@ class RefusalError(Exception):
         )
         self.headers = {**_HEADERS.get(status, {}), **(headers or {})}
 
-    def response(self, *, openai: bool = False) -> Response:
+    def response(self) -> Response:
         problem = self.problem
-        if not openai:
-            return Response(problem.model_dump_json(), problem.status, self.headers, MEDIA_TYPE)
-        kind = "server_error" if problem.status >= 500 else "invalid_request_error"
-        error = {"message": problem.detail, "type": kind, "param": None, "code": problem.code}
-        return JSONResponse({"error": error}, problem.status, self.headers)
+        return Response(problem.model_dump_json(), problem.status, self.headers, MEDIA_TYPE)
 
 
 def refusal_for(error: Exception) -> RefusalError | None:
@@ -107,12 +103,12 @@ def failure(request_id: str) -> RefusalError:
     )
 
 
-def documented(*codes: Code, openai: bool = False) -> dict[int | str, dict[str, Any]]:
+def documented(
+    *codes: Code, content: dict[str, Any] | None = None
+) -> dict[int | str, dict[str, Any]]:
     """OpenAPI responses for these codes, or for all that a request for a caption can meet."""
     chosen = codes or [c for c in get_args(Code) if c not in ("not_found", "method_not_allowed")]
-    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
-    if openai:
-        content = {"application/json": {}}
+    content = content or {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {
         status: {
             "description": ", ".join(c for c in chosen if STATUS[c] == status),

@@ -13,7 +13,7 @@ import uvicorn
 from pythonjsonlogger.json import JsonFormatter
 
 from app.api import create_app
-from app.connection import IDLE_SECONDS, Connection
+from app.http.connections import IDLE_SECONDS, Connection
 from app.service import Service
 from app.settings import Settings
 from swincap.errors import SwincapError

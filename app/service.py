@@ -6,20 +6,20 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 
-import torch
-
-from app.admission import Admission, Ticket
-from app.batching import Batcher
-from app.decoding import Decoding, Result
+from app.engine.batching import Batcher
+from app.engine.image_decoding import ImageDecoder, Result
+from app.engine.registry import Registry
+from app.http.admission import Admission, Ticket
+from app.http.uploads import Upload
 from app.metrics import Metrics
 from app.problems import RefusalError
-from app.registry import Registry
 from app.settings import Settings
-from app.uploads import Upload
+from swincap.captions.answer import Caption
+from swincap.captions.options import Options
 from swincap.errors import ModelError
-from swincap.hardware import pick_device, usable_cores
-from swincap.model import Model
-from swincap.result import Caption, Options
+from swincap.pipeline import Pipeline
+from swincap.system.hardware import pick_device, usable_cores
+from swincap.system.threads import share_cores
 
 _STUCK_SECONDS = 120  # in one call to a model
 _WAKE_CHECKS = 100  # a tenth of a second apart, while a dormant model loads
@@ -39,8 +39,8 @@ class Service:
         self._broken = False
         self._stopping = threading.Event()
         self._keeper = threading.Thread(target=self._keep_models, name="models", daemon=True)
-        torch.set_num_threads(1)  # each core has a worker of its own
-        self._decoding = Decoding(threads, metrics)
+        share_cores(among="photos")
+        self._images = ImageDecoder(threads, metrics)
         self._batcher = Batcher(threads if self.device.type == "cpu" else 1, metrics)
         metrics.queue_depth.set_function(lambda: self.admission.photos)
         metrics.upload_bytes.set_function(lambda: self.admission.bytes)
@@ -53,7 +53,7 @@ class Service:
     def close(self) -> None:
         self._stopping.set()
         self._batcher.close()
-        self._decoding.close()
+        self._images.close()
         if self._keeper.is_alive():
             self._keeper.join(timeout=5)
 
@@ -72,7 +72,7 @@ class Service:
             return "loading"
         return "ready" if self.is_well and not self.loaded.exception() else "broken"
 
-    async def model(self, name: str | None) -> Model:
+    async def model(self, name: str | None) -> Pipeline:
         """Also while draining, since a load balancer goes on sending for a moment."""
         registry, name = self.registry, name or self.registry.default
         for _ in range(_WAKE_CHECKS):
@@ -89,16 +89,16 @@ class Service:
         raise RefusalError("unknown_model", f"No model has that name. The models are: {names}.")
 
     async def caption(
-        self, upload: Upload, ticket: Ticket, model: Model, options: Options
+        self, upload: Upload, ticket: Ticket, model: Pipeline, options: Options
     ) -> Caption:
         size = len(upload.data)
-        photo = await self._decoding.photo(upload, model.image_size)
+        photo = await self._images.photo(upload, model.image_size)
         ticket.decoded(size)
         return await asyncio.wrap_future(self._batcher.submit(model, photo, options))
 
     async def aside(self, work: Callable[[], Result]) -> Result:
         """Other work that is too slow for the event loop."""
-        return await self._decoding.ordinary.run(work)
+        return await self._images.ordinary.run(work)
 
     def _keep_models(self) -> None:
         try:

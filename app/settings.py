@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from swincap.hardware import DeviceName
-from swincap.store import DEFAULT_MODEL
+from swincap.bundles.store import DEFAULT_MODEL
+from swincap.system.hardware import DeviceName
 
 _PORT = 8000
 

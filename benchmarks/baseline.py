@@ -10,9 +10,10 @@ import torch
 import typer
 from starlette.requests import Request
 
-from swincap.captioner import load_model
+from swincap.captioner import load_pipeline
+from swincap.captions.answer import Caption
+from swincap.captions.options import Options
 from swincap.images import Photo, read_photo
-from swincap.result import Caption, Options
 
 
 class Api(litserve.LitAPI):  # type: ignore[misc]
@@ -24,7 +25,7 @@ class Api(litserve.LitAPI):  # type: ignore[misc]
 
     def setup(self, device: str) -> None:
         torch.set_num_threads(self._threads)
-        self._model = load_model("en", device="cpu", reference=True)
+        self._model = load_pipeline("en", device="cpu", reference=True)
         self._model.warm_up()
 
     def decode_request(self, request: Request) -> Photo:

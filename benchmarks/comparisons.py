@@ -13,16 +13,19 @@ from typing import Any
 import torch
 import typer
 
-from benchmarks.intervals import Sample, print_table
+from benchmarks.intervals import ScoredCaptions, print_table
 from benchmarks.trials import flickr8k, show_progress, trial_flags
-from swincap.captioner import load_model
-from swincap.hardware import cache_folder, pick_device
-from training.corpus import Corpus, Example, gather
-from training.evaluation import captions_by_width
-from training.processes import Processes
-from training.readers import ColumnNames
+from swincap.bundles.reading import read_bundle
+from swincap.system.hardware import cache_folder, pick_device
+from swincap.system.threads import share_cores
+from training.data.corpus import Corpus, Example
+from training.data.readers.rows import ColumnNames
+from training.data.sources import gather
+from training.distributed import Processes
+from training.evaluation.captioning import Evaluator
 from training.recipe import build_recipe
-from training.run import Workplace, train
+from training.runs.context import RunContext
+from training.runs.train import train
 
 WIDTH = 3
 
@@ -68,7 +71,7 @@ def corrupt(corpus: Corpus, foreign: Sequence[str]) -> Corpus:
     return replace(corpus, examples=examples)
 
 
-def compare(title: str, rows: Sequence[tuple[str, Sample, Sample | None]]) -> None:
+def compare(title: str, rows: Sequence[tuple[str, ScoredCaptions, ScoredCaptions | None]]) -> None:
     print_table(
         [title, "BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "Change", "CIDEr", "Change"],
         [
@@ -81,7 +84,7 @@ def compare(title: str, rows: Sequence[tuple[str, Sample, Sample | None]]) -> No
 
 def print_tables(out: Path, dev: Sequence[Example]) -> None:
     samples = {
-        (name, int(width)): Sample(captions, dev)
+        (name, int(width)): ScoredCaptions(captions, dev)
         for name in ROWS
         for width, captions in json.loads((out / f"{name}.json").read_text()).items()
     }
@@ -119,19 +122,19 @@ def main(
     corpus, threads = flickr8k(data, photos), torch.get_num_threads()
     vietnamese = gather([data / "uit-viic/captions.json"], [], ColumnNames()).examples
     corrupted = corrupt(corpus, [text for each in vietnamese for text in each.references])
-    workplace = Workplace(Processes(pick_device("auto")), cache_folder(), overwrite=True)
+    context = RunContext(Processes(pick_device("auto")), cache_folder(), overwrite=True)
     for name in only or ROWS:
         flags = trial_flags(name, steps, data) | ROWS[name][1]
-        torch.set_num_threads(threads)
+        share_cores(among="operations")
         source = corrupted if name in ("corrupted", "repaired") else corpus
-        outcome = train(source, build_recipe(None, None, flags), out / name, workplace)
+        outcome = train(source, build_recipe(None, None, flags), out / name, context)
         file = out / f"{name}.json"
         if outcome.digest != _digest_behind(file):
-            torch.set_num_threads(1)
+            share_cores(among="photos")
             widths = {"base": list(range(1, 11)), "glove": [1, 3, 5]}.get(name, [WIDTH])
-            written = captions_by_width(
-                load_model(out / name), corpus.part("dev"), widths, workplace.cache
-            )
+            bundle = read_bundle(out / name)
+            evaluator = Evaluator(bundle, context.open_encoder(bundle.encoder), context.cache)
+            written = [evaluator.captions(corpus.part("dev"), width) for width in widths]
             file.write_text(json.dumps(dict(zip(widths, written, strict=True))))
             file.with_suffix(".digest").write_text(outcome.digest)
     if not only:

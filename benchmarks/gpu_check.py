@@ -9,17 +9,17 @@ import torch
 import typer
 
 from benchmarks import load
-from swincap.backbone import Backbone, load_backbone
-from swincap.bundle import read_bundle
-from swincap.encoders import TorchEncoder
+from swincap.bundles.reading import read_bundle
+from swincap.bundles.store import find_model
+from swincap.captions.options import Options
+from swincap.encoders.backbone import Backbone, load_backbone
+from swincap.encoders.torch_encoder import TorchEncoder
+from swincap.encoders.weights import locate
 from swincap.errors import ModelError
-from swincap.hardware import DeviceName, pick_device
 from swincap.images import Photo, read_photo
-from swincap.manifest import EncoderSpec
-from swincap.model import Model
-from swincap.result import Options
-from swincap.store import find_model
-from swincap.weights import locate
+from swincap.pipeline import Pipeline
+from swincap.specs import EncoderSpec
+from swincap.system.hardware import DeviceName, pick_device
 
 LEAST_COSINE = 0.999
 LEAST_WITH_CPU = 0.9  # half precision flips a near tie between words now and then
@@ -32,12 +32,12 @@ def backbone_for(spec: EncoderSpec) -> Backbone:
     except ModelError:
         print("The pretrained encoder is not on this machine, so it has SEEDED RANDOM WEIGHTS.")
         torch.manual_seed(0)
-        return Backbone(spec.architecture, spec.preprocessing)
+        return Backbone(spec.architecture, spec.preprocessing, spec.family)
     print("The encoder has its pretrained weights.")
     return load_backbone(spec.model_copy(update={"file": str(file)}))
 
 
-def captions(model: Model, photos: Sequence[Photo], batch: int) -> list[str]:
+def captions(model: Pipeline, photos: Sequence[Photo], batch: int) -> list[str]:
     batches = (photos[start : start + batch] for start in range(0, len(photos), batch))
     return [each.caption for some in batches for each in model.caption(some, Options())]
 
@@ -55,11 +55,11 @@ def main(
     bundle, target = read_bundle(find_model(model)), pick_device(device)
     backbone = backbone_for(bundle.encoder)
     reference, fast = (
-        Model(
-            copy.deepcopy(bundle),
-            TorchEncoder(copy.deepcopy(backbone), place, "check", replayed=replayed),
+        Pipeline(
+            bundle,
+            TorchEncoder(copy.deepcopy(backbone), place, "check", cuda_graphs=cuda_graphs),
         )
-        for place, replayed in ((torch.device("cpu"), False), (target, cuda_graphs))
+        for place, cuda_graphs in ((torch.device("cpu"), False), (target, cuda_graphs))
     )
     photos = [read_photo(file, fast.image_size) for file in load.photos(count)]
     grids = [m.encoder([p.pixels for p in photos[:8]]).float().cpu() for m in (reference, fast)]

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from pycocoevalcap.bleu.bleu_scorer import BleuScorer
 
-from training.corpus import Example
-from training.scoring import cider_of_each, for_scorers, score
+from training.data.corpus import Example
+from training.evaluation.scoring import cider_of_each, for_scorers, score
 
 RESAMPLES = 1000
 
 
-class Sample:
+class ScoredCaptions:
     """One row's captions, scored on the same resamples of the photos as every other row's."""
 
     def __init__(
@@ -29,7 +29,7 @@ class Sample:
             "cider": weights @ cider_of_each(*task) / count,
         }
 
-    def cells(self, metric: str, against: "Sample | None") -> list[str]:
+    def cells(self, metric: str, against: "ScoredCaptions | None") -> list[str]:
         """The score with its interval, and the interval of its change."""
         low, high = np.percentile(self._resampled[metric], [2.5, 97.5])
         own = f"{self.scores[metric]:.1f} ± {(high - low) / 2:.1f}"

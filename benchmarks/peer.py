@@ -8,10 +8,10 @@ import transformers
 from PIL import Image
 
 from swincap import Captioner
-from swincap.hardware import usable_cores
-from training.corpus import gather
-from training.evaluation import score_examples
-from training.readers import ColumnNames
+from swincap.system.hardware import usable_cores
+from training.data.readers.rows import ColumnNames
+from training.data.sources import gather
+from training.evaluation.captioning import score_examples
 
 PEER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 _PROMPT = "Describe this image in one short sentence."

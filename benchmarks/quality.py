@@ -12,12 +12,13 @@ from PIL import Image
 
 from benchmarks import load
 from swincap import Caption
-from swincap.text import tokenize
-from training.corpus import Example, gather
-from training.evaluation import score_examples
-from training.non_photos import non_photo
-from training.readers import ColumnNames
-from training.scoring import cider_of_each, plain, summary
+from swincap.text.tokens import tokenize
+from training.data.corpus import Example
+from training.data.non_photos import non_photo
+from training.data.readers.rows import ColumnNames
+from training.data.sources import gather
+from training.evaluation.captioning import score_examples
+from training.evaluation.scoring import cider_of_each, plain, summary
 
 DOG = set("dog dogs puppy puppies".split())
 PERSON = set(

@@ -9,19 +9,19 @@ import typer
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.intervals import Sample, print_table
+from benchmarks.intervals import ScoredCaptions, print_table
 from benchmarks.trials import flickr8k, show_progress, trial_flags
-from swincap.backbone import load_backbone
-from swincap.bundle import read_bundle
-from swincap.encoders import TorchEncoder
-from swincap.hardware import cache_folder
+from swincap.bundles.reading import read_bundle
+from swincap.encoders.backbone import load_backbone
+from swincap.encoders.torch_encoder import TorchEncoder
 from swincap.images import read_photo
-from swincap.model import Model
-from training.encoder_choice import choose_encoder
-from training.evaluation import captions_by_width
-from training.processes import Processes
+from swincap.system.hardware import cache_folder
+from training.distributed import Processes
+from training.evaluation.captioning import Evaluator
+from training.features.encoder_choice import choose_encoder
 from training.recipe import build_recipe
-from training.run import Workplace, train
+from training.runs.context import RunContext
+from training.runs.train import train
 
 
 class Merged(nn.Module):
@@ -73,10 +73,10 @@ def main(
         encoder = TorchEncoder(backbone, cpu, f"{spec.fingerprint}-shortcut-{name}")
         with FlopCounterMode(display=False) as counter:
             encoder([read_photo(dev[0].path, spec.preprocessing.size).pixels])
-        workplace = Workplace(Processes(cpu), cache, overwrite=True, frozen=encoder)
-        train(corpus, recipe, out / name, workplace)
-        model = Model(read_bundle(out / name), encoder)
-        sample = Sample(captions_by_width(model, dev, [None], cache)[0], dev)
+        context = RunContext(Processes(cpu), cache, overwrite=True, frozen=encoder)
+        train(corpus, recipe, out / name, context)
+        evaluator = Evaluator(read_bundle(out / name), encoder, cache)
+        sample = ScoredCaptions(evaluator.captions(dev), dev)
         rows.append(
             [title, f"{counter.get_total_flops() / 1e9:.1f}", *sample.cells("cider", whole)]
         )

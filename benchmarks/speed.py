@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import limits, load, peer
 from benchmarks.intervals import print_table
-from swincap.hardware import usable_cores
+from swincap.system.hardware import usable_cores
 
 CLIENTS = (1, 4, 16, 64)
 SMALL, LARGE = "640×480", "12 MP"

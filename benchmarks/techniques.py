@@ -7,22 +7,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
 import typer
 
-from benchmarks.intervals import Sample, print_table
+from benchmarks.intervals import ScoredCaptions, print_table
 from benchmarks.trials import show_progress, trial_flags
-from swincap.bundle import Bundle, read_bundle
-from swincap.encoders import open_encoder
-from swincap.hardware import cache_folder, pick_device
-from swincap.model import Model
-from training.corpus import Example, check_photos, gather
-from training.ensemble import join
-from training.evaluation import captions_by_width
-from training.processes import Processes
-from training.readers import ColumnNames
+from swincap.bundles.bundle import Bundle
+from swincap.bundles.reading import read_bundle
+from swincap.encoders.factory import open_encoder
+from swincap.system.hardware import cache_folder, pick_device
+from swincap.system.threads import share_cores
+from training.data.corpus import Example
+from training.data.photo_check import check_photos
+from training.data.readers.rows import ColumnNames
+from training.data.sources import gather
+from training.distributed import Processes
+from training.evaluation.captioning import Evaluator
 from training.recipe import build_recipe
-from training.run import Workplace, train
+from training.runs.context import RunContext
+from training.runs.ensemble import join
+from training.runs.train import train
 
 FILES = ("flickr8k/Flickr8k.token.txt", "coco/captions_train.json", "coco/captions_dev.json")
 WEIGHED = {"repeat": "captions_train.json=4"}
@@ -58,9 +61,10 @@ def variants(out: Path) -> dict[str, Bundle]:
     }
 
 
-def sample(bundle: Bundle, sets: list[list[Example]]) -> list[Sample]:
-    model = Model(bundle, open_encoder(bundle.encoder, pick_device("auto"), cache_folder()))
-    return [Sample(captions_by_width(model, s, [None], cache_folder())[0], s) for s in sets]
+def sample(bundle: Bundle, sets: list[list[Example]]) -> list[ScoredCaptions]:
+    encoder = open_encoder(bundle.encoder, pick_device("auto"), cache_folder())
+    evaluator = Evaluator(bundle, encoder, cache_folder())
+    return [ScoredCaptions(evaluator.captions(s), s) for s in sets]
 
 
 def main(
@@ -75,12 +79,11 @@ def main(
         recipe, base = None, None
         if name == "critic":
             recipe, base, flags["steps"] = "self-critical", read_bundle(out / "base"), steps // 4
-            del flags["encoder"]  # it is the base's
-        workplace = Workplace(Processes(pick_device("auto")), cache_folder(), base, overwrite=True)
-        train(corpus, build_recipe(recipe, None, flags, base), out / name, workplace)
+        context = RunContext(Processes(pick_device("auto")), cache_folder(), base, overwrite=True)
+        train(corpus, build_recipe(recipe, None, flags, base), out / name, context)
     if only:
         return
-    torch.set_num_threads(1)
+    share_cores(among="photos")
     sets = [[e for e in corpus.part("dev") if e.rows[0].file == data / f] for f in FILES[::2]]
     samples = {title: sample(bundle, sets) for title, bundle in variants(out).items()}
     rows = []

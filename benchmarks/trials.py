@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from training.corpus import Corpus, check_photos, gather
-from training.readers import ColumnNames
+from training.data.corpus import Corpus
+from training.data.photo_check import check_photos
+from training.data.readers.rows import ColumnNames
+from training.data.sources import gather
 
 
 def show_progress() -> None:

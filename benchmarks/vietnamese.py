@@ -8,19 +8,22 @@ from pathlib import Path
 
 import typer
 
-from benchmarks.intervals import Sample, print_table
+from benchmarks.intervals import ScoredCaptions, print_table
 from benchmarks.trials import show_progress
-from swincap.bundle import read_bundle
-from swincap.hardware import cache_folder, pick_device
-from swincap.text import Vocabulary
-from training.cider import CiderReward
-from training.corpus import Example, check_photos, gather
-from training.processes import Processes
-from training.readers import ColumnNames
+from swincap.bundles.reading import read_bundle
+from swincap.system.hardware import cache_folder, pick_device
+from swincap.text.vocabulary import Vocabulary
+from training.data.corpus import Example
+from training.data.photo_check import check_photos
+from training.data.readers.rows import ColumnNames
+from training.data.sources import gather
+from training.distributed import Processes
+from training.evaluation.scoring import plain
+from training.fitting.cider import CiderReward
 from training.recipe import build_recipe
-from training.run import Workplace, train
-from training.scoring import plain
-from training.studies import folds_of
+from training.runs.context import RunContext
+from training.runs.studies import folds_of
+from training.runs.train import train
 
 CONFIG = Path("training/built_in/vi.toml")
 STAGES = {"adapt": {}, "self-critical": {"epochs": 10}}  # as in `make model-vi`
@@ -50,17 +53,19 @@ def main(data: Path, base: Path = Path("runs/vi-sport"), out: Path = Path("runs/
     for number, fold in enumerate(folds_of(corpus, 4, seed=0), 1):
         fold, start = replace(fold, examples=fold.examples + others), read_bundle(base)
         for stage, flags in STAGES.items():
-            place = Workplace(Processes(pick_device("auto")), cache_folder(), start, overwrite=True)
+            place = RunContext(
+                Processes(pick_device("auto")), cache_folder(), start, overwrite=True
+            )
             bundle = out / f"{stage}-{number}"
             outcome = train(fold, build_recipe(stage, CONFIG, flags, start), bundle, place)
             written[stage] |= outcome.test_captions
             dev[stage].append(outcome.scores["dev"]["cider"])
             start = read_bundle(bundle)
     examples, sentence = corpus.examples, best_constant(corpus.examples)
-    constant = Sample([sentence] * len(examples), examples, "vi")
+    constant = ScoredCaptions([sentence] * len(examples), examples, "vi")
     rows = [[f"Always: {sentence}", "", *constant.cells("cider", None), ""]]
     for stage, captions in written.items():
-        sample = Sample([captions[str(each.path)] for each in examples], examples, "vi")
+        sample = ScoredCaptions([captions[str(each.path)] for each in examples], examples, "vi")
         ratio = sample.scores["cider"] / constant.scores["cider"]
         mean = statistics.fmean(dev[stage])
         rows.append([stage, f"{mean:.1f}", *sample.cells("cider", constant), f"{ratio:.2f}"])

@@ -4,6 +4,7 @@ What this module exports is the public Python surface. Every other import path i
 """
 
 from swincap.captioner import Captioner
+from swincap.captions.answer import Alternative, Caption, ImageSize, ModelInfo, Token
 from swincap.errors import (
     BrokenImageError,
     ImageError,
@@ -14,7 +15,6 @@ from swincap.errors import (
     UnknownModelError,
     UnsupportedFormatError,
 )
-from swincap.result import Alternative, Caption, ImageSize, ModelInfo, Token
 
 __all__ = [
     "Alternative",

@@ -6,17 +6,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self, TypedDict, Unpack
 
-from pydantic import ValidationError
-
-from swincap.bundle import read_bundle
-from swincap.encoders import open_encoder
-from swincap.errors import ImageError, InvalidOptionError
-from swincap.hardware import DeviceName, cache_folder, pick_device
+from swincap.bundles.reading import read_bundle
+from swincap.bundles.store import DEFAULT_MODEL, find_model
+from swincap.captions.answer import Caption, ModelInfo
+from swincap.captions.options import parse_options
+from swincap.encoders.factory import open_encoder
+from swincap.errors import ImageError
 from swincap.images import ImageSource, read_photo
-from swincap.manifest import describe
-from swincap.model import Model
-from swincap.result import Caption, ModelInfo, Options
-from swincap.store import DEFAULT_MODEL, find_model
+from swincap.pipeline import Pipeline
+from swincap.system.hardware import DeviceName, cache_folder, pick_device
 
 
 class _Keywords(TypedDict, total=False):
@@ -30,8 +28,8 @@ class _Keywords(TypedDict, total=False):
 class Captioner:
     """Captions photos with one model. Make one with `load`, and share it between threads."""
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Pipeline) -> None:
+        self._pipeline = model
 
     @classmethod
     def load(
@@ -48,19 +46,19 @@ class Captioner:
         The first load of an encoder downloads it and, on a CPU, exports it into `cache_dir`.
         """
         return cls(
-            load_model(
+            load_pipeline(
                 model, store=store, device=device, cache_dir=cache_dir, banned_words=banned_words
             )
         )
 
     @property
     def model(self) -> ModelInfo:
-        return self._model.info
+        return self._pipeline.info
 
     def caption(self, image: ImageSource, **options: Unpack[_Keywords]) -> Caption:
         """Caption a path, the bytes of a file, or a PIL image."""
         parsed = parse_options(**options)
-        return self._model.caption([read_photo(image, self._model.image_size)], parsed)[0]
+        return self._pipeline.caption([read_photo(image, self._pipeline.image_size)], parsed)[0]
 
     def caption_many(
         self, images: Iterable[ImageSource], **options: Unpack[_Keywords]
@@ -69,7 +67,9 @@ class Captioner:
         if isinstance(images, str | bytes):
             raise TypeError("caption_many takes a list of images. For one, use caption.")
         captions = []
-        results = self._model.stream(images, parse_options(**options), operator.length_hint(images))
+        results = self._pipeline.stream(
+            images, parse_options(**options), operator.length_hint(images)
+        )
         for index, result in enumerate(results):
             if isinstance(result, ImageError):
                 raise type(result)(f"Image {index}: {result}")
@@ -77,7 +77,7 @@ class Captioner:
         return captions
 
 
-def load_model(
+def load_pipeline(
     model: str | os.PathLike[str],
     *,
     store: str | os.PathLike[str] | None = None,
@@ -85,15 +85,8 @@ def load_model(
     cache_dir: str | os.PathLike[str] | None = None,
     banned_words: str | Iterable[str] = (),
     reference: bool = False,
-) -> Model:
+) -> Pipeline:
     cache = cache_folder(cache_dir)
     bundle = read_bundle(find_model(model, Path(store) if store else None, cache))
     encoder = open_encoder(bundle.encoder, pick_device(device), cache, reference=reference)
-    return Model(bundle, encoder, banned_words)
-
-
-def parse_options(**options: Unpack[_Keywords]) -> Options:
-    try:
-        return Options.model_validate(options)
-    except ValidationError as error:
-        raise InvalidOptionError(f"Invalid option {describe(error)}.") from None
+    return Pipeline(bundle, encoder, banned_words)

@@ -1,22 +1,24 @@
 import contextlib
 import io
+import shutil
 import sys
 import time
+import warnings
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
 import hypothesis
 import pytest
-import safetensors.torch
 import tomli_w
 import torch
+from filelock import FileLock
 
 import app.cli
-import swincap.store
+import swincap.bundles.store
+import swincap.encoders.factory
 import training.cli
-from swincap.backbone import Backbone
-from swincap.manifest import Preprocessing
+from swincap.encoders.export import export
 from tests.scenes import write_data_set
 
 hypothesis.settings.register_profile(
@@ -29,6 +31,7 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
+FORMAT_1 = ROOT / "tests/release/format-1"
 BIN = Path(sys.executable).parent
 
 
@@ -68,29 +71,43 @@ def run_trainer(*arguments):
     return _run(training.cli.main, arguments)
 
 
+@pytest.fixture(scope="session")
+def common(tmp_path_factory, worker_id):
+    """One folder for all of a run's processes."""
+    own = tmp_path_factory.getbasetemp()
+    return own if worker_id == "master" else own.parent
+
+
 @pytest.fixture(scope="session", autouse=True)
-def cache(tmp_path_factory):
+def cache(common, tmp_path_factory):
     """Tests share one export of each encoder, and see the built-in models only on request."""
-    folder = tmp_path_factory.mktemp("cache")
+    folder = common / "cache"
+
+    def export_once(spec, target):
+        """In this process, which saves importing PyTorch. Commands run apart use their own."""
+        kept = common / f"{spec.fingerprint}.onnx"
+        with FileLock(kept.with_suffix(".lock")):
+            if not kept.exists():
+                with warnings.catch_warnings(action="ignore"):
+                    export(spec, kept)
+        shutil.copyfile(kept, target)
+
     torch.set_num_threads(1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SWINCAP_CACHE_DIR", str(folder))
         patch.setenv("SWINCAP_DEVICE", "cpu")
-        patch.setattr(swincap.store, "BUILT_IN", tmp_path_factory.mktemp("built-in"))
+        patch.setenv("OMP_NUM_THREADS", "1")
+        patch.setattr(swincap.bundles.store, "BUILT_IN", tmp_path_factory.mktemp("built-in"))
+        patch.setattr(swincap.encoders.factory, "_export", export_once)
         yield folder
 
 
 @pytest.fixture(scope="session")
 def tiny_recipe(tmp_path_factory):
     """A TOML file for a real but tiny ViT with seeded weights, and a decoder to match."""
-    folder = tmp_path_factory.mktemp("recipe")
-    torch.manual_seed(0)
-    weights = Backbone("test_vit", Preprocessing(size=64)).model.state_dict()
-    weights["pos_embed"] *= 50  # so that its features say where a cell is
-    safetensors.torch.save_file(weights, folder / "vit.safetensors")
     settings = {
         "encoder": "test_vit",
-        "encoder_weights": str(folder / "vit.safetensors"),
+        "encoder_weights": str(FORMAT_1 / "tiny/encoder.safetensors"),
         "image_size": 64,
         "hidden_size": 48,
         "embedding_size": 24,
@@ -98,9 +115,10 @@ def tiny_recipe(tmp_path_factory):
         "dropout": 0.05,
         "learning_rate": 0.01,
         "max_length": 12,
+        "score_every": 100,
     }
-    (folder / "tiny.toml").write_text(tomli_w.dumps(settings))
-    return folder / "tiny.toml"
+    (file := tmp_path_factory.mktemp("recipe") / "tiny.toml").write_text(tomli_w.dumps(settings))
+    return file
 
 
 @pytest.fixture(scope="session")
@@ -109,10 +127,18 @@ def data_set(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tiny(tmp_path_factory, tiny_recipe, data_set):
+def tiny(common, cache, tiny_recipe, data_set):
     """A bundle that has learned the scenes."""
-    out = tmp_path_factory.mktemp("store") / "tiny"
-    flags = ["--config", tiny_recipe, "--epochs", 100, "--score-every", 25, "--language", "en"]
-    done = run_trainer("fit", data_set, "--out", out, *flags)
-    assert done.status == 0, done.err
+    out = common / "store" / "tiny"
+    with FileLock(common / "tiny.lock"):
+        if not out.exists():
+            flags = ["--config", tiny_recipe, "--epochs", 100, "--language", "en"]
+            done = run_trainer("fit", data_set, "--out", out, *flags)
+            assert done.status == 0, done.err
     return out
+
+
+@pytest.fixture(scope="module")
+def no_gradients():
+    with torch.no_grad():
+        yield

@@ -2,12 +2,12 @@
 
 import sys
 
-from swincap.commands import run
+from swincap.system.commands import run
 
 
 def main() -> None:
     try:
-        from training.commands import program
+        from training.commands.program import program
     except ModuleNotFoundError as error:
         sys.exit(f"swincap-train: {error.name} is missing. Install the extra swincap[train].")
     run(program, "swincap-train")

@@ -1,5 +1,6 @@
 """Every setting of a run, in one flat object: a flag and a TOML key for each field."""
 
+import logging
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,19 +8,20 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import Field, FilePath, field_validator
 
-from swincap.bundle import Bundle
+from swincap.bundles.bundle import Bundle
+from swincap.decoders.factory import DECODERS
 from swincap.errors import InvalidOptionError
-from swincap.files import read_text
-from swincap.manifest import DecoderSpec, Language, SearchSpec, Spec, TokenizerRules
-from training.readers import ColumnNames
+from swincap.specs import DecoderSpec, EncoderSpec, LanguageTag, SearchSpec, Spec, TokenizerRules
+from swincap.system.files import read_text
 
 Part = TypeVar("Part", bound=Spec)
 
+_log = logging.getLogger(__name__)
 _RECIPES = Path(__file__).parent / "recipes"
 
 
 class Recipe(DecoderSpec, SearchSpec, TokenizerRules):
-    language: Language | None = Field(
+    language: LanguageTag | None = Field(
         None, description="Such as en or vi. Given, it drops captions in any other language."
     )
     version: str = Field("1", min_length=1, max_length=64, description="The model's version.")
@@ -42,13 +44,27 @@ class Recipe(DecoderSpec, SearchSpec, TokenizerRules):
         pattern=r"^([^,=]+=[1-9]\d?(,|$))*$",
         description="Caption files that count several times, such as ward.csv=4,garden.csv=2.",
     )
+    weight: str = Field(
+        "",
+        pattern=r"^([^,=]+=\d{1,2}(\.\d+)?(,|$))*$",
+        description="Files whose captions weigh more or less in the loss, such as web.csv=0.3.",
+    )
+    train_only: str = Field(
+        "", description="Caption files, with commas, that are never held out nor scored against."
+    )
+    other_style: str = Field(
+        "", description="Caption files, with commas, to learn words from and not a way of writing."
+    )
+    sentences: FilePath | None = Field(
+        None, description="Captions with no photos, one a line. Each joins the photo it fits best."
+    )
     clean: bool = Field(True, description="Repair the captions, and drop other languages.")
     min_count: int | None = Field(
         None, ge=1, description="Rarer words are unknown. From 1 to 5 by the number of captions."
     )
 
     encoder: str = Field(
-        "swin-t", description="swin-t, swin-t-1k, swin-b, vit-b, resnet-50 or a timm name."
+        "swin-t", description="A short name, such as swin-t, swin-b or siglip, or a timm name."
     )
     encoder_weights: FilePath | None = Field(None, description="A safetensors file, not the hub's.")
     image_size: int | None = Field(None, ge=32, le=1024, description="Else the encoder's own.")
@@ -106,9 +122,12 @@ class Recipe(DecoderSpec, SearchSpec, TokenizerRules):
     def _in_any_case(cls, value: object) -> object:
         return value.lower().replace("_", "-") if isinstance(value, str) else value
 
-    @property
-    def columns(self) -> ColumnNames:
-        return ColumnNames(self.image_column, self.caption_column, self.group_column)
+    @field_validator("decoder")
+    @classmethod
+    def _a_known_decoder(cls, name: str) -> str:
+        if name not in DECODERS:
+            raise ValueError(f"the decoders are {', '.join(DECODERS)}")
+        return name
 
     def part(self, kind: type[Part]) -> Part:
         return kind.model_validate(self.model_dump(include=set(kind.model_fields)))
@@ -138,12 +157,28 @@ def build_recipe(
     shape |= {"image_size": manifest.encoder.preprocessing.size, "word_vectors": None}
     shape |= {"encoder": manifest.encoder.architecture, "encoder_weights": None}
     shape |= {"cpu_precision": manifest.encoder.cpu_precision}
-    for key in sorted(shape.keys() & chosen.keys()):
-        if chosen[key] != shape[key]:
+    for key in sorted(shape.keys() & (settings | chosen).keys()):
+        value = (settings | chosen)[key]
+        if value == shape[key] or (key == "encoder" and _is_short_name(value, manifest.encoder)):
+            continue
+        if key in chosen:
             raise InvalidOptionError(f"--init keeps the model's own {key}, so leave that out.")
+        _log.warning(
+            "--init keeps the model's own %s (%s), and not the recipe's (%s).",
+            key,
+            shape[key],
+            value,
+        )
     inherited = manifest.search.model_dump() | manifest.tokenizer.model_dump()
     inherited["licence"] = manifest.licence
     return Recipe.model_validate(inherited | settings | chosen | shape)
+
+
+def _is_short_name(name: object, encoder: EncoderSpec) -> bool:
+    from swincap.encoders.families import PRETRAINED  # takes seconds
+
+    known = PRETRAINED.get(str(name).lower())
+    return known == (encoder.architecture, encoder.repository, encoder.revision, encoder.family)
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from swincap.commands import printable
-from swincap.result import Caption
+from swincap.captions.answer import Caption
+from swincap.system.commands import printable
 
 Done = tuple[str, str, int]  # a photo, its model's digest, and the offset at which its row ends
 

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from swincap.files import files_under, read_text
 from swincap.images import SUFFIXES
+from swincap.system.files import files_under, read_text
 
 
 class Listing:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import BinaryIO, Literal, Protocol
 
 from app.folders.formats import FORMATS, Format
-from swincap.commands import note
+from swincap.captions.answer import Caption, ModelInfo
 from swincap.errors import InvalidOptionError, SwincapError
 from swincap.images import SUFFIXES
-from swincap.result import Caption, ModelInfo
+from swincap.system.commands import note
 
 FormatName = Literal["jsonl", "csv", "coco", "txt"]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from swincap.result import Caption
+from swincap.captions.answer import Caption
 
 _MARK = "swincap photo"
 

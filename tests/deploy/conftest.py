@@ -1,1 +1,1 @@
-from tests.service.conftest import server  # noqa: F401
+from tests.app.conftest import server  # noqa: F401

@@ -7,8 +7,8 @@ import httpx
 import pytest
 import yaml
 
+from tests.app.servers import Client, free_port
 from tests.conftest import ROOT, eventually
-from tests.service.servers import Client, free_port
 
 pytestmark = pytest.mark.skipif(not shutil.which("promtool"), reason="needs Prometheus")
 

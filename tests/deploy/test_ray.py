@@ -8,10 +8,10 @@ import psutil
 import pytest
 import yaml
 
+from tests.app.protocols.route_contract import RouteContract
+from tests.app.servers import Client, free_port
 from tests.conftest import BIN, ROOT, eventually
 from tests.scenes import sentence
-from tests.service.route_contract import RouteContract
-from tests.service.servers import Client, free_port
 
 pytest.importorskip("ray")
 

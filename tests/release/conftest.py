@@ -1,15 +1,15 @@
 import pytest
 
-import swincap.store
+import swincap.bundles.store
 from swincap import ModelError
-from swincap.bundle import read_bundle
-from swincap.weights import locate
+from swincap.bundles.reading import read_bundle
+from swincap.encoders.weights import locate
 from tests.conftest import ROOT
 
 
 @pytest.fixture(autouse=True)
 def built_in(monkeypatch):
-    monkeypatch.setattr(swincap.store, "BUILT_IN", ROOT / "model_store")
+    monkeypatch.setattr(swincap.bundles.store, "BUILT_IN", ROOT / "model_store")
 
 
 @pytest.fixture(scope="session")

@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 
 from swincap import Captioner
-from swincap.bundle import read_bundle
-from swincap.store import list_models
+from swincap.bundles.reading import read_bundle
+from swincap.bundles.store import list_models
+from tests.app.servers import in_process, in_thread
 from tests.conftest import ROOT, run_swincap
-from tests.service.servers import in_process, in_thread
 
 SAMPLES = ROOT / "app/samples"
 CAT = SAMPLES / "cat.jpg"

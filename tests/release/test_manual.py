@@ -11,8 +11,8 @@ from app.api import create_app
 from app.problems import STATUS
 from app.service import Service
 from app.settings import Settings
+from tests.app.servers import in_thread
 from tests.conftest import BIN, ROOT, eventually
-from tests.service.servers import in_thread
 from training.recipe import Recipe
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")

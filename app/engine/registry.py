@@ -1,0 +1,115 @@
+"""The models being served, kept in step with the store."""
+
+import logging
+import time
+from dataclasses import dataclass
+
+import torch
+
+from app.engine.loader import Loader
+from app.engine.store_watcher import Stamp, StoreWatcher
+from app.metrics import Metrics
+from app.settings import Settings
+from swincap.bundles.bundle import Bundle
+from swincap.bundles.reading import read_bundle
+from swincap.errors import SwincapError
+from swincap.pipeline import Pipeline
+from swincap.system.hardware import cache_folder
+
+_SECONDS_BEFORE_RETRY = 60  # a load can fail for a passing reason, such as the network
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Entry:
+    """All that is known under one name."""
+
+    model: Pipeline | Bundle | None = None  # a bundle is dormant: read, and not loaded
+    stamp: Stamp | None = None  # of the pipeline
+    wanted: bool = False
+    failure: tuple[Stamp, float] | None = None  # what last failed to load, and when
+
+
+class Registry:
+    """One thread loads, and others read.
+
+    A request keeps the model that it started with, so a swap fails none. A built-in model that
+    would bring an encoder of its own stays dormant until it is asked for.
+    """
+
+    def __init__(
+        self, settings: Settings, device: torch.device, threads: int, metrics: Metrics
+    ) -> None:
+        self._device, self._metrics = device, metrics
+        self._loader = Loader(settings, device, threads)
+        self._watcher = StoreWatcher(
+            settings.store, settings.model, cache_folder(settings.cache_dir)
+        )
+        self.default = self._watcher.default
+        self._entries = {self.default: _Entry(wanted=True)}
+
+    @property
+    def models(self) -> dict[str, Pipeline]:
+        entries = self._entries.copy().items()
+        return {name: model for name, each in entries if isinstance(model := each.model, Pipeline)}
+
+    @property
+    def dormant(self) -> dict[str, Bundle]:
+        entries = self._entries.copy().items()
+        return {name: model for name, each in entries if isinstance(model := each.model, Bundle)}
+
+    def load_all(self) -> None:
+        """Raises if the default model does not load. Any other is logged and left out."""
+        self._watcher.look({})
+        self._load(self.default, self._watcher.latest[self.default])
+        self.refresh()
+
+    def wake(self, name: str) -> bool:
+        """Ask for a dormant model. False if there is none, or if it has failed to load."""
+        entry = self._entries.get(name)
+        if entry is None or not isinstance(entry.model, Bundle):
+            return False
+        entry.wanted = True
+        return entry.failure is None
+
+    def refresh(self) -> None:
+        loaded = {name: entry.stamp for name, entry in self._entries.items() if entry.stamp}
+        settled, gone = self._watcher.look(loaded)
+        for name in gone - {self.default}:
+            del self._entries[name]
+            self._report()
+            _log.info("Model removed", extra={"model": name})
+        for name, stamp in settled.items():
+            entry = self._entries.setdefault(name, _Entry())
+            asleep = isinstance(entry.model, Bundle) and not entry.wanted and stamp.is_built_in
+            if stamp != entry.stamp and not asleep:
+                self._try_to_load(name, stamp)
+
+    def _try_to_load(self, name: str, stamp: Stamp) -> None:
+        entry = self._entries[name]
+        failed, when = entry.failure or (None, 0.0)
+        if failed == stamp and time.monotonic() - when < _SECONDS_BEFORE_RETRY:
+            return
+        try:
+            self._load(name, stamp)
+        except Exception as error:
+            entry.failure = stamp, time.monotonic()
+            self._metrics.load_failures.inc()
+            details = {"model": name, "cause": str(error), "old_one_serving": name in self.models}
+            _log.error(
+                "Model not loaded", extra=details, exc_info=not isinstance(error, SwincapError)
+            )
+
+    def _load(self, name: str, stamp: Stamp) -> None:
+        entry, bundle = self._entries[name], read_bundle(stamp.folder)
+        if stamp.is_built_in and not entry.wanted and not self._loader.has_encoder_of(bundle):
+            entry.model = bundle
+            return
+        self._entries[name] = _Entry(self._loader.load(bundle), stamp, wanted=True)
+        self._report()
+        _log.info("Model loaded", extra={"model": name, "digest": bundle.digest})
+
+    def _report(self) -> None:
+        self._metrics.models.clear()
+        for model in self.models.values():
+            self._metrics.models.labels(**model.info.model_dump(), device=self._device.type).set(1)

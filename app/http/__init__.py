@@ -1,0 +1,1 @@
+"""From a connection to the bytes of an upload."""

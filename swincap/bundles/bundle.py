@@ -1,0 +1,40 @@
+"""A model's parts, as its folder holds them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from swincap.bundles.manifest import (
+    Manifest,
+)
+from swincap.captions.answer import ModelInfo
+from swincap.captions.confidence import Judge
+from swincap.decoders.decoder import Decoder
+from swincap.specs import EncoderSpec
+from swincap.text.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+    vocabulary: Vocabulary
+    decoders: list[Decoder]  # several in an ensemble
+    judge: Judge | None = None
+    card: str = ""
+    digest: str = ""
+
+    def with_manifest(self, **changes: object) -> "Bundle":
+        return replace(self, manifest=self.manifest.model_copy(update=changes))
+
+    @property
+    def info(self) -> ModelInfo:
+        version, language = self.manifest.version, self.manifest.language
+        return ModelInfo(
+            name=self.folder.name, version=version, digest=self.digest, language=language
+        )
+
+    @property
+    def encoder(self) -> EncoderSpec:
+        """The manifest's, with a file inside the bundle given by its full path."""
+        spec = self.manifest.encoder
+        return spec.model_copy(update={"file": str(self.folder / spec.file)}) if spec.file else spec

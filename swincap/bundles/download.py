@@ -1,0 +1,31 @@
+"""A whole bundle from Hugging Face."""
+
+import contextlib
+import re
+from pathlib import Path
+
+from swincap.bundles.manifest import BUNDLE_FILES, CARD, MANIFEST
+from swincap.errors import ModelError
+
+REPOSITORY = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w./-]+))?", re.ASCII)
+
+
+def download_bundle(repository: str, revision: str | None, cache: Path) -> Path:
+    """Only the files that a bundle can have. With no network, the copy from last time."""
+    from huggingface_hub import errors, hf_hub_download
+
+    owner, name = repository.split("/")
+    folder = cache / "bundles" / owner / (revision or "main").replace("/", "--") / name
+    try:
+        manifest = hf_hub_download(repository, MANIFEST, revision=revision, local_dir=folder)
+        listed = Path(manifest).read_text(encoding="utf-8")
+        for file in (each for each in BUNDLE_FILES if f'"{each}"' in listed):
+            hf_hub_download(repository, file, revision=revision, local_dir=folder)
+        with contextlib.suppress(errors.EntryNotFoundError):
+            hf_hub_download(repository, CARD, revision=revision, local_dir=folder)
+    except Exception as error:
+        raise ModelError(
+            f"{repository} is not a folder here, and no bundle of that name came from Hugging "
+            f"Face ({type(error).__name__})."
+        ) from error
+    return folder

@@ -1,0 +1,53 @@
+"""What a bundle says of itself: the schema of `manifest.json`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from swincap.specs import (
+    DecoderSpec,
+    EncoderSpec,
+    LanguageTag,
+    SearchSpec,
+    Sha256,
+    Spec,
+    TokenizerRules,
+    Width,
+)
+
+FORMAT_VERSION = 2
+MANIFEST = "manifest.json"
+CARD = "README.md"  # has no checksum, so that its owner can edit it
+BUNDLE_FILES = DECODER, VOCABULARY, ENCODER, JUDGE = (
+    "decoder.safetensors",
+    "vocabulary.json",
+    "encoder.safetensors",
+    "confidence.safetensors",
+)
+
+
+class SeededSplit(Spec):
+    """Enough to find again the photos that training held out of a file with no splits."""
+
+    seed: int
+    group_column: str | None = None
+
+
+class Manifest(Spec):
+    format_version: Literal[1, 2] = 2
+    version: str = Field("1", min_length=1, max_length=64)
+    language: LanguageTag = "en"
+    licence: str = "unspecified"
+    encoder: EncoderSpec
+    feature_size: Width
+    decoder: DecoderSpec = DecoderSpec()
+    more_decoders: list[DecoderSpec] = Field([], max_length=15)  # an ensemble's others
+    tokenizer: TokenizerRules = TokenizerRules()
+    search: SearchSpec = SearchSpec()
+    dangling_words: list[str] = []  # a caption avoids ending on these
+    low_confidence_below: float = Field(0.2, ge=0, le=1)
+    scores: dict[str, dict[str, float]] = {}  # split, then metric, x100
+    seeded_splits: dict[Sha256, SeededSplit] = {}  # by the caption file's contents
+    # How training drew a dev split from the training photos of files that had none.
+    drawn_dev: SeededSplit | None = Field(None, exclude_if=lambda value: value is None)
+    files: dict[str, Sha256] = {}

@@ -1,0 +1,70 @@
+"""Write a bundle, all or not at all."""
+
+import json
+import shutil
+import uuid
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from swincap.bundles.bundle import Bundle
+from swincap.bundles.manifest import (
+    BUNDLE_FILES,
+    CARD,
+    DECODER,
+    ENCODER,
+    JUDGE,
+    MANIFEST,
+    VOCABULARY,
+)
+from swincap.bundles.reading import read_bundle
+from swincap.encoders.weights import sha256_of
+from swincap.errors import ModelError
+from swincap.system.atomic import replace_folder
+from swincap.text.vocabulary import SPECIALS
+
+
+def check_target(folder: Path, *, overwrite: bool) -> None:
+    """Refuse a place where writing a bundle would destroy something."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not (folder / MANIFEST).is_file():
+        raise ModelError(f"{folder} exists and is not a model bundle. Choose another place.")
+    if not overwrite:
+        raise ModelError(f"{folder} holds a model already. Choose another place, or --overwrite.")
+    others = {path.name for path in folder.iterdir()} - {MANIFEST, CARD, *BUNDLE_FILES}
+    if others - {".DS_Store"}:
+        raise ModelError(f"Replacing {folder} would delete {max(others)} in it. Move that first.")
+
+
+def write_bundle(folder: Path, bundle: Bundle, *, overwrite: bool = False) -> Bundle:
+    """An encoder that is a file, not the hub's, is copied inside, so that the folder can move."""
+    check_target(folder, overwrite=overwrite)
+    target = folder.resolve()
+    staging = target.with_name(f".{target.name}.{uuid.uuid4().hex}")  # stores skip hidden folders
+    staging.mkdir(parents=True)
+    try:
+        (staging / DECODER).write_bytes(_halved(torch.nn.ModuleList(bundle.decoders).state_dict()))
+        if bundle.judge:
+            (staging / JUDGE).write_bytes(_halved(bundle.judge.tensors()))
+        tokens = json.dumps([*SPECIALS, *bundle.vocabulary.words], ensure_ascii=False, indent=0)
+        (staging / VOCABULARY).write_text(tokens + "\n", encoding="utf-8")
+        encoder = bundle.encoder
+        if encoder.file:
+            shutil.copyfile(encoder.file, staging / ENCODER)
+            encoder = encoder.model_copy(update={"file": ENCODER})
+        files = {path.name: sha256_of(path) for path in sorted(staging.iterdir())}
+        manifest = bundle.manifest.model_copy(update={"encoder": encoder, "files": files})
+        (staging / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        (staging / CARD).write_text(bundle.card, encoding="utf-8")
+        read_bundle(staging)
+        replace_folder(staging, target)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    return read_bundle(folder)
+
+
+def _halved(tensors: dict[str, torch.Tensor]) -> bytes:
+    halves = {k: v.half() if v.is_floating_point() else v for k, v in tensors.items()}
+    return safetensors.torch.save({k: v.cpu().contiguous() for k, v in halves.items()})

@@ -1,0 +1,70 @@
+"""How likely a caption is to be good, by a judge that the trainer fits on the dev split.
+
+Shapes: B photos, N cells, C feature width, P prototypes, V vocabulary.
+"""
+
+import math
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from swincap.features import pool
+from swincap.search.backtracking import Hypothesis
+
+_FROM_DISK = {"strange": "novelty"}
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Confidence is the caption's likely rank among dev captions, times trust in the picture."""
+
+    centre: Tensor  # (C,): of the training photos' mean features
+    prototypes: Tensor  # (P, C): the embeddings of the kinds of photo seen in training
+    rank_weights: Tensor  # over the sentence's statistics, then the embedding, then the words
+    photo_weights: Tensor  # (C + 1,): tell a photo from a blank, noise, a screenshot or a logo
+    novelty: Tensor  # (2,): the familiarity at which trust is halved, and the width of that fall
+
+    @classmethod
+    def from_tensors(cls, tensors: Mapping[str, Tensor]) -> Self:
+        return cls(**{_FROM_DISK.get(k, k): v.float() for k, v in tensors.items()})
+
+    def tensors(self) -> dict[str, Tensor]:
+        on_disk = {name: stored for stored, name in _FROM_DISK.items()}
+        return {on_disk.get(name, name): tensor for name, tensor in vars(self).items()}
+
+    def embeddings(self, features: Tensor) -> Tensor:
+        """From (B, N, C): the direction (B, C) in which each photo differs from the usual."""
+        return torch.nn.functional.normalize(pool(features.float()).cpu() - self.centre, dim=-1)
+
+    def familiarity(self, embeddings: Tensor) -> Tensor:
+        return (embeddings @ self.prototypes.T).amax(-1)
+
+    def trust(self, embeddings: Tensor) -> Tensor:
+        is_photo = (embeddings @ self.photo_weights[:-1] + self.photo_weights[-1]).sigmoid()
+        return (
+            is_photo
+            * ((self.familiarity(embeddings) - self.novelty[0]) / self.novelty[1]).sigmoid()
+        )
+
+    def predictors(self, embedding: Tensor, hypothesis: Hypothesis, vocabulary_size: int) -> Tensor:
+        logs = [math.log(max(p, 1e-6)) for p in hypothesis.probabilities]
+        familiarity = float(self.familiarity(embedding))
+        summary = [1, statistics.fmean(logs), min(logs), sum(logs), len(logs), familiarity]
+        words = torch.zeros(vocabulary_size)
+        words[hypothesis.words] = len(set(hypothesis.words)) ** -0.5
+        return torch.cat([torch.tensor(summary), embedding, words])
+
+    def __call__(self, features: Tensor, hypothesis: Hypothesis, vocabulary_size: int) -> float:
+        """For one photo's (N, C) features."""
+        (embedding,) = self.embeddings(features[None])
+        rank = self.predictors(embedding, hypothesis, vocabulary_size) @ self.rank_weights
+        return float(rank.clamp(0.01, 1) * self.trust(embedding))
+
+
+def fluency(hypothesis: Hypothesis) -> float:
+    """The confidence of a model that has no judge: the geometric mean of the probabilities."""
+    return statistics.geometric_mean(max(p, 1e-12) for p in hypothesis.probabilities)

@@ -1,0 +1,31 @@
+"""What a caller can ask for. The service's query string is this same type."""
+
+from typing import Annotated
+
+from pydantic import Field, ValidationError
+
+from swincap.errors import InvalidOptionError
+from swincap.specs import MAX_BEAM_SIZE, MAX_LENGTH, Spec, describe
+
+
+class Options(Spec):
+    beam_size: Annotated[int, Field(ge=1, le=MAX_BEAM_SIZE)] | None = Field(
+        None, description="Sentences kept at each step. The default is the model's own."
+    )
+    num_captions: int = Field(
+        1, ge=1, le=MAX_BEAM_SIZE, description="The caption and its alternatives. Widens the beam."
+    )
+    max_length: Annotated[int, Field(ge=1, le=MAX_LENGTH)] | None = Field(
+        None, description="Words at most. The default is the model's own."
+    )
+    attention: bool = Field(True, description="False leaves out each word's map and box.")
+    raw_attention: bool = Field(
+        False, description="True gives the plain softmax weights, not weighted by evidence."
+    )
+
+
+def parse_options(**options: object) -> Options:
+    try:
+        return Options.model_validate(options)
+    except ValidationError as error:
+        raise InvalidOptionError(f"Invalid option {describe(error)}.") from None

@@ -1,0 +1,1 @@
+"""Features to the next word: the decoders, and the steppers that run them."""

@@ -1,0 +1,1 @@
+"""From a decoder's steps to whole sentences."""

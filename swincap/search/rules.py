@@ -1,0 +1,64 @@
+"""What a sentence may say next. Shapes: B photos, K beams, T words so far, V vocabulary."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
+
+from swincap.specs import SearchSpec
+from swincap.text.vocabulary import END, SPECIALS
+
+# Outweighs any sentence's log-probability, yet leaves a way out when every word is blocked.
+_SOFT_PENALTY = 1000.0
+
+
+class Rules:
+    """Banned phrases are never written. A repeat or a dangling end is, if nothing else is left."""
+
+    def __init__(
+        self,
+        vocabulary_size: int,
+        device: torch.device,
+        *,
+        banned: Iterable[Sequence[int]] = (),
+        dangling: Sequence[int] = (),
+    ) -> None:
+        by_length: defaultdict[int, list[Sequence[int]]] = defaultdict(list)
+        for phrase in banned:
+            by_length[len(phrase)].append(phrase)
+        self._always = torch.zeros(vocabulary_size, device=device)
+        self._always[
+            [*range(len(SPECIALS)), *(word for (word,) in by_length.pop(1, []))]
+        ] = -math.inf
+        self._always[END] = 0
+        self._phrases = [torch.tensor(each, device=device) for each in by_length.values()]
+        self._dangling = torch.zeros(vocabulary_size, device=device)  # 1 for such a word
+        self._dangling[list(dangling)] = 1
+
+    def apply(self, log_probs: Tensor, history: Tensor, spec: SearchSpec) -> Tensor:
+        """The score (B, K, V) of each next word, after the words in `history` (B, K, T)."""
+        position, scores = history.shape[-1], log_probs + self._always
+        if position == spec.max_length:
+            scores[..., END + 1 :] = -math.inf
+            return scores
+        if position == spec.max_length - 1:
+            scores -= _SOFT_PENALTY * self._dangling
+        if position == 0:
+            scores[..., END] = -math.inf
+            return scores
+        scores[..., END] -= _SOFT_PENALTY * self._dangling[history[..., -1]]
+        if 0 < spec.no_repeat <= position:
+            _block(scores, history, history.unfold(-1, spec.no_repeat, 1), _SOFT_PENALTY)
+        for phrases in self._phrases:
+            if phrases.shape[-1] <= position + 1:
+                _block(scores, history, phrases.expand(*history.shape[:2], -1, -1), math.inf)
+        return scores
+
+
+def _block(scores: Tensor, history: Tensor, phrases: Tensor, cost: float) -> None:
+    """Charge each word that would complete one of the (B, K, count, length) phrases."""
+    tail = history[..., None, history.shape[-1] - phrases.shape[-1] + 1 :]
+    begun = (phrases[..., :-1] == tail).all(-1)
+    scores.scatter_add_(-1, phrases[..., -1], torch.where(begun, -cost, 0.0))

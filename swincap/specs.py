@@ -1,0 +1,94 @@
+"""The settings that describe an encoder, a decoder, a tokenizer and a search."""
+
+import hashlib
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+MAX_BEAM_SIZE = 10
+MAX_LENGTH = 100
+
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Width = Annotated[int, Field(ge=1, le=8192)]
+Deviation = Annotated[float, Field(gt=0)]
+LanguageTag = Annotated[str, Field(pattern=r"^[a-z]{2,3}(-[A-Za-z0-9]+)*$")]
+
+
+class Spec(BaseModel):
+    """Settings that cannot change once built, and in which a misspelt key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Preprocessing(Spec):
+    size: int = Field(224, ge=32, le=1024)
+    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
+    std: tuple[Deviation, Deviation, Deviation] = (0.229, 0.224, 0.225)
+
+
+class EncoderSpec(Spec):
+    """A timm architecture, and its weights: on the hub, or in a safetensors file."""
+
+    # A bare name. With a prefix such as `hf-hub:`, timm would fetch whatever it named.
+    architecture: str = Field(pattern=r"^\w+$")
+    preprocessing: Preprocessing = Preprocessing()
+    repository: str | None = None
+    revision: str | None = None
+    file: str | None = None  # absolute, or relative to the bundle; wins over the repository
+    sha256: Sha256
+    cpu_precision: Literal["int8", "fp32"] = "int8"
+    # Given only where the architecture does not decide it.
+    family: str | None = Field(None, exclude_if=lambda value: value is None)
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if not (self.repository or self.file):
+            raise ValueError("the encoder needs a repository or a file")
+        return self
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two encoders that compute the same features, wherever their weights lie."""
+        identity = self.model_dump_json(exclude={"repository", "revision", "file"})
+        return hashlib.sha256(identity.encode()).hexdigest()[:16]
+
+
+class DecoderSpec(Spec):
+    decoder: str = Field("lstm", description="What writes the words, such as transformer.")
+    layers: int = Field(1, ge=1, le=16, description="Layers of the decoder.")
+    hidden_size: Width = Field(512, description="Units in each layer.")
+    embedding_size: Width = Field(256, description="Width of a word's vector.")
+    memory_size: Width = Field(384, description="Width that each cell's feature is projected to.")
+    attention: Literal["dot", "additive"] = Field("dot", description="How cells are scored.")
+    gate: bool = Field(True, description="Scale the attended feature by a learned gate.")
+    order: Literal["step-first", "attend-first"] = Field(
+        "step-first",
+        description="Step the LSTM and attend with its new state, or, as the papers do, attend "
+        "with the old state and feed the result to the LSTM.",
+    )
+    tie_embeddings: bool = Field(True, description="Use the word vectors as the output layer.")
+    dropout: float = Field(0.4, ge=0, lt=1, description="Share of units dropped in training.")
+    class_hints: bool = Field(
+        False, description="Favour words that name the encoder's ImageNet guess. English only."
+    )
+
+
+class TokenizerRules(Spec):
+    keep_numbers: bool = Field(False, description="Keep numbers as words.")
+
+
+class SearchSpec(Spec):
+    beam_size: int = Field(3, ge=1, le=MAX_BEAM_SIZE, description="The model's own beam width.")
+    max_length: int = Field(30, ge=1, le=MAX_LENGTH, description="Words in a caption at most.")
+    length_penalty: float = Field(
+        0.7, ge=0, le=2, description="Rank sentences by log-probability over length to this power."
+    )
+    no_repeat: int = Field(
+        3, ge=0, le=MAX_LENGTH, description="Repeat no phrase of this many words. 0 allows any."
+    )
+
+
+def describe(error: ValidationError) -> str:
+    """Put a validation error on one line."""
+    problems = [(".".join(map(str, e["loc"])), e["msg"]) for e in error.errors()]
+    return "; ".join(f"{where}: {what}" if where else what for where, what in problems)

@@ -1,0 +1,1 @@
+"""The machine: cores, threads, files and the terminal."""

@@ -1,0 +1,1 @@
+"""Sentences to words to ids, and back."""

@@ -1,0 +1,15 @@
+"""One object for each language's rules."""
+
+from swincap.text.languages.english import English
+from swincap.text.languages.language import Language
+from swincap.text.languages.vietnamese import Vietnamese
+
+_LANGUAGES: dict[str, Language] = {
+    "en": English(),
+    "vi": Vietnamese(),
+}
+
+
+def language_of(tag: str) -> Language:
+    """For a tag such as `vi` or `vi-VN`."""
+    return _LANGUAGES.get(tag.partition("-")[0]) or Language()

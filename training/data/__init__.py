@@ -1,0 +1,1 @@
+"""From caption files and folders of photos to training samples."""

@@ -1,0 +1,130 @@
+"""The training captions as ids, and the vocabulary that gives them."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from swincap.specs import MAX_LENGTH
+from swincap.text.languages import language_of
+from swincap.text.tokens import tokenize
+from swincap.text.vocabulary import UNKNOWN, Vocabulary
+from training.data.cleaning import clean
+from training.data.corpus import Example
+from training.data.notices import Notices
+from training.data.readers.rows import Row
+from training.data.sentences import with_sentences
+from training.data.sources import files_named
+from training.errors import DataError
+from training.recipe import Recipe
+
+_RARELY = 0.005  # of a word's uses: fewer at the end of a caption are slips
+_COMMON = 0.01  # of all words: where a language's function words are not known, these stand in
+_log = logging.getLogger(__name__)
+
+
+class Target(NamedTuple):
+    """One caption."""
+
+    words: list[int]
+    weight: float = 1.0  # in the loss
+    style: int = 0  # 0 is the one that the model writes in
+
+
+class Sample(NamedTuple):
+    example: Example
+    targets: list[Target]
+
+
+def prepare_samples(
+    examples: Sequence[Example],
+    recipe: Recipe,
+    language: str,
+    known: Sequence[str],
+    notices: Notices,
+) -> tuple[list[Sample], Vocabulary]:
+    """The `known` words, from a model being adapted, keep their ids."""
+    if recipe.sentences:
+        examples = with_sentences(examples, recipe.sentences, language)
+    rows = [row for example in examples for row in example.rows]
+    captions = _words_of(rows, recipe, language, notices)
+    files = {row.file for row in rows}
+    repeats, weights = (
+        _by_file(recipe.repeat, "--repeat", files),
+        _by_file(recipe.weight, "--weight", files),
+    )
+    other = files_named(recipe.other_style, "--other-style", files) | (files & {recipe.sentences})
+    styles = {file: number for number, file in enumerate(sorted(other), 1)}
+
+    def times(row: Row) -> int:
+        return int(repeats.get(row.file, 1))
+
+    counts = Counter(
+        word for row, words in zip(rows, captions, strict=True) for word in words * times(row)
+    )
+    kept = sum(map(bool, captions))
+    least = recipe.min_count or min(5, 1 + kept // 2000)
+    common = sorted((w for w in counts if counts[w] >= least), key=lambda w: (-counts[w], w))
+    vocabulary = Vocabulary([*known, *common])
+    if not vocabulary.words:
+        raise DataError(f"No word occurs {least} times in the captions. Lower --min-count.")
+    samples, stream = [], iter(captions)
+    for example in examples:
+        targets = [
+            Target(vocabulary.encode(words), weights.get(row.file, 1.0), styles.get(row.file, 0))
+            for row in example.rows
+            if (words := next(stream))
+        ]
+        samples += [Sample(example, targets)] * max(map(times, example.rows)) if targets else []
+    _log.info("Training on %d captions, with %d words.", kept, len(vocabulary.words))
+    return samples, vocabulary
+
+
+def dangling_words(
+    samples: Sequence[Sample], vocabulary: Vocabulary, language: str, known: Sequence[str]
+) -> list[str]:
+    """Function words that captions all but never end on: in English, "a", "with" and the like."""
+    captions = [target.words for sample in samples for target in sample.targets]
+    counts, ends = Counter(w for ids in captions for w in ids), Counter(ids[-1] for ids in captions)
+    if function_words := language_of(language).function_words:
+        candidates = set(vocabulary.encode(function_words))
+    else:
+        least = max(_COMMON * counts.total(), 0.5 / _RARELY)
+        candidates = {w for w, count in counts.items() if count > least} | {
+            *vocabulary.encode(known)
+        }
+    found = {word for word in candidates - {UNKNOWN} if ends[word] <= _RARELY * counts[word]}
+    return vocabulary.decode(sorted(found))
+
+
+def _words_of(
+    rows: Sequence[Row], recipe: Recipe, language: str, notices: Notices
+) -> list[list[str]]:
+    if recipe.clean:
+        captions = clean(
+            rows,
+            language,
+            notices,
+            keep_numbers=recipe.keep_numbers,
+            drop_foreign=bool(recipe.language),
+        )
+    else:
+        captions = [tokenize(r.caption, language, keep_numbers=recipe.keep_numbers) for r in rows]
+    kept = sum(map(bool, captions))
+    if 2 * kept < len(rows) or not kept:
+        notices.log()
+        raise DataError(
+            f"Only {kept} of {len(rows)} training captions are usable. Check --language."
+        )
+    for row, words in zip(rows, captions, strict=True):
+        if len(words) > MAX_LENGTH:
+            notices.add(f"Cut to {MAX_LENGTH} words", row, " ".join(words[:8]) + "...")
+            del words[MAX_LENGTH:]
+    return captions
+
+
+def _by_file(setting: str, flag: str, files: Collection[Path]) -> dict[Path, float]:
+    """From `ward.csv=4,garden.csv=2`."""
+    pairs = (each.split("=") for each in setting.split(",") if each)
+    return {file: float(value) for name, value in pairs for file in files_named(name, flag, files)}

@@ -1,0 +1,1 @@
+"""Scoring captions, and fitting the confidence."""

@@ -1,0 +1,128 @@
+"""Fit a model's judge, and the threshold below which its captions are marked as doubtful."""
+
+import itertools
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from PIL import Image
+from sklearn.cluster import KMeans
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from swincap.bundles.bundle import Bundle
+from swincap.captions.confidence import Judge
+from swincap.features import pool
+from swincap.search.backtracking import Hypothesis
+from swincap.system.hardware import usable_cores
+from swincap.system.threads import map_chunks
+from training.data.corpus import Corpus
+from training.data.non_photos import non_photo
+from training.evaluation.captioning import Evaluator
+from training.evaluation.scoring import cider_of_each
+
+FEWEST_DEV_PHOTOS = 100
+_MOST_PHOTOS = 8000, 2000  # of the train and dev splits
+_NON_PHOTOS = 240
+_PROTOTYPES = 256
+_DOUBTED = 0.1  # the share of dev photos that falls below the threshold
+_STRANGE = 0.01  # the share of dev photos whose unfamiliarity halves trust
+_log = logging.getLogger(__name__)
+
+
+def calibrate(bundle: Bundle, corpus: Corpus, evaluator: Evaluator) -> Bundle:
+    """The bundle as it was, if the dev split is too small to fit anything on."""
+    train, dev = (
+        each[:: len(each) // most + 1]
+        for each, most in zip(map(corpus.part, ("train", "dev")), _MOST_PHOTOS, strict=True)
+    )
+    if len(dev) < FEWEST_DEV_PHOTOS or not train:
+        _log.info("Confidence is not fitted: that takes %d dev photos.", FEWEST_DEV_PHOTOS)
+        return bundle
+
+    def pooled(photos: Iterable[Path | Image.Image]) -> Tensor:
+        rows = map_chunks(
+            lambda chunk: pool(evaluator.features(chunk)).float().cpu(), photos, 16, usable_cores()
+        )
+        return torch.stack(list(rows))[:, None]
+
+    hypotheses = evaluator.search([each.path for each in dev])
+    captions = [evaluator.pipeline.text_of(each) for each in hypotheses]
+    judge, threshold = fit_judge(
+        pooled(each.path for each in train),
+        pooled(map(non_photo, range(_NON_PHOTOS))),
+        pooled(each.path for each in dev),
+        hypotheses,
+        torch.tensor(
+            cider_of_each(captions, [e.references for e in dev], bundle.manifest.language)
+        ),
+        len(bundle.vocabulary),
+    )
+    return replace(bundle, judge=judge).with_manifest(low_confidence_below=threshold)
+
+
+def fit_judge(
+    train: Tensor,
+    non_photos: Tensor,
+    dev: Tensor,
+    hypotheses: Sequence[Hypothesis],
+    scores: Tensor,
+    vocabulary_size: int,
+) -> tuple[Judge, float]:
+    """From features (photos, cells, C), and the dev photos' sentences with their CIDEr."""
+    unset = torch.empty(0)
+    judge = Judge(train.mean((0, 1)), unset, unset, unset, unset)
+    seen, unseen = judge.embeddings(train), judge.embeddings(dev)
+    judge = replace(
+        judge,
+        prototypes=_cluster(seen, min(_PROTOTYPES, len(seen))),
+        photo_weights=_separate(seen, judge.embeddings(non_photos)),
+    )
+    familiarity = judge.familiarity(unseen)
+    novelty = torch.stack([familiarity.quantile(_STRANGE), familiarity.std().clamp(min=1e-3) / 8])
+    predictors = [
+        judge.predictors(*each, vocabulary_size) for each in zip(unseen, hypotheses, strict=True)
+    ]
+    ranks = ((scores[:, None] > scores).sum(1) + (scores[:, None] >= scores).sum(1)) / (
+        2 * len(scores)
+    )
+    weights, held_out = _ridge(torch.stack(predictors), ranks, seen.shape[1], vocabulary_size)
+    judge = replace(judge, novelty=novelty, rank_weights=weights)
+    confidence = held_out.clamp(0.01, 1) * judge.trust(unseen)
+    return judge, round(float(confidence.quantile(_DOUBTED)), 3)
+
+
+def _cluster(embeddings: Tensor, count: int) -> Tensor:
+    count = min(count, len(embeddings.unique(dim=0)))
+    centres = KMeans(count, max_iter=10, random_state=0).fit(embeddings.numpy()).cluster_centers_
+    return normalize(torch.from_numpy(centres))
+
+
+def _separate(photos: Tensor, others: Tensor) -> Tensor:
+    """Weights and then the bias of a logistic regression, in which the two sides weigh the same."""
+    inputs, labels = torch.cat([photos, others]), [1] * len(photos) + [0] * len(others)
+    model = LogisticRegression(C=1e4 / len(inputs), class_weight="balanced", max_iter=1000)
+    model.fit(inputs.numpy(), labels)
+    return torch.tensor([*model.coef_[0], *model.intercept_]).float()
+
+
+def _ridge(predictors: Tensor, targets: Tensor, *widths: int) -> tuple[Tensor, Tensor]:
+    """Weights, and each row's prediction by the weights fitted without it.
+
+    The first columns are barely restrained. Each later group, of these widths, gets the prior
+    variance under which rows left out are predicted best.
+    """
+    sizes = torch.tensor([predictors.shape[1] - sum(widths), *widths])
+    used, fits = predictors.any(0), []  # most words are in no dev caption
+    for variances in itertools.product([10.0], *[(0.0, 0.03, 0.1, 0.3)] * len(widths)):
+        scales = torch.tensor(variances).sqrt().repeat_interleave(sizes) * used
+        model = RidgeCV(
+            [1.0], fit_intercept=False, scoring="neg_mean_squared_error", store_cv_results=True
+        )
+        model.fit((predictors * scales)[:, scales > 0].double().numpy(), targets.double().numpy())
+        scales[scales > 0] *= torch.from_numpy(model.coef_).float()
+        fits.append((model.best_score_, scales, torch.from_numpy(model.cv_results_[:, 0]).float()))
+    return max(fits, key=lambda fit: fit[0])[1:]

@@ -1,0 +1,70 @@
+"""A run's progress on disk, as safetensors: nothing in it is ever unpickled."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import safetensors.torch
+from pydantic import BaseModel
+from torch import Tensor
+
+from training.errors import TrainingError
+from training.evaluation.scoring import Scores
+
+
+class Epoch(BaseModel):
+    epoch: int
+    step: int
+    loss: float
+    dev: Scores | None = None
+
+
+class Progress(BaseModel):
+    format_version: Literal[1] = 1
+    step: int = 0
+    losses: list[float] = []  # of the epoch under way
+    history: list[Epoch] = []
+
+
+@dataclass
+class Checkpoint:
+    progress: Progress = field(default_factory=Progress)
+    weights: dict[str, Tensor] = field(default_factory=dict)
+    best: dict[str, Tensor] = field(default_factory=dict)
+    optimizer: dict[str, Tensor] = field(default_factory=dict)  # by "index.name"
+
+
+_PARTS = ("weights", "best", "optimizer")
+
+
+def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    tensors = {
+        f"{part}/{name}": tensor.contiguous()
+        for part in _PARTS
+        for name, tensor in getattr(checkpoint, part).items()
+    }
+    partial = path.with_suffix(".partial")
+    safetensors.torch.save_file(
+        tensors, partial, {"progress": checkpoint.progress.model_dump_json()}
+    )
+    with partial.open("r+b") as file:
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def load_checkpoint(path: Path) -> Checkpoint:
+    """An empty one if there is none."""
+    if not path.exists():
+        return Checkpoint()
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            checkpoint = Checkpoint(Progress.model_validate_json(file.metadata()["progress"]))
+            for key in file.keys():  # noqa: SIM118 (not a dict)
+                part, _, name = key.partition("/")
+                getattr(checkpoint, part)[name] = file.get_tensor(key).clone()
+    except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
+        raise TrainingError(
+            f"{path} is corrupt, or from a later swincap. Delete it to start the run again."
+        ) from error
+    return checkpoint

@@ -1,0 +1,22 @@
+"""What stays the same across the runs of one command."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from swincap.bundles.bundle import Bundle
+from swincap.encoders.factory import open_encoder
+from swincap.encoders.protocol import Encoder
+from swincap.specs import EncoderSpec
+from training.distributed import Processes
+
+
+@dataclass(frozen=True)
+class RunContext:
+    processes: Processes
+    cache: Path
+    base: Bundle | None = None  # the model to adapt
+    overwrite: bool = False
+    frozen: Encoder | None = None  # an experiment's stand-in for the recipe's encoder
+
+    def open_encoder(self, spec: EncoderSpec) -> Encoder:
+        return self.frozen or open_encoder(spec, self.processes.device, self.cache)

@@ -1,0 +1,55 @@
+"""The network that a run starts from, and what feeds it."""
+
+import torch
+
+from swincap.decoders.decoder import Decoder
+from swincap.decoders.factory import new_decoder
+from swincap.encoders.protocol import Encoder
+from swincap.specs import DecoderSpec, SearchSpec
+from training.features.cache import FeatureCache
+from training.features.inputs import CachedInputs, Inputs, PixelInputs
+from training.fitting.class_hints import copy_classifier, name_classes
+from training.fitting.network import Network
+from training.fitting.self_critical import Sampling, SelfCritic
+from training.runs.context import RunContext
+from training.runs.plan import Plan
+
+
+def initialise(plan: Plan, frozen: Encoder | None, context: RunContext) -> tuple[Network, Inputs]:
+    """With no `frozen` encoder, the plan's is part of the network."""
+    recipe, size, backbone = plan.recipe, plan.encoder.preprocessing.size, None
+    examples = plan.corpus.part("train")
+    inputs: Inputs
+    if frozen:
+        cache = FeatureCache(frozen, size, context.cache)
+        inputs = CachedInputs(examples, cache, recipe, context.processes)
+    else:
+        from swincap.encoders.backbone import load_backbone
+
+        backbone, inputs = load_backbone(plan.encoder), PixelInputs(size, recipe)
+    sample = inputs(examples[:1], 0)
+    decoder = _first_decoder(plan, (backbone(sample) if backbone else sample).shape[-1])
+    critic = None
+    if recipe.self_critical:
+        dangling = plan.vocabulary.encode(plan.dangling_words)
+        rules = Sampling(len(plan.vocabulary), context.processes.device, dangling=dangling)
+        critic = SelfCritic(plan.samples, recipe.part(SearchSpec), rules)
+    styles = max(target.style for sample in plan.samples for target in sample.targets)
+    return Network(backbone, decoder, recipe, critic, styles), inputs
+
+
+def _first_decoder(plan: Plan, feature_size: int) -> Decoder:
+    torch.manual_seed(plan.recipe.seed)
+    decoder = new_decoder(plan.recipe.part(DecoderSpec), feature_size, len(plan.vocabulary))
+    weights = decoder.state_dict()  # shares the decoder's memory
+    if plan.word_vectors is not None:
+        weights["embedding.weight"].copy_(plan.word_vectors)
+    if plan.base:
+        for name, learned in plan.base.decoders[0].state_dict().items():
+            weights[name][: len(learned)] = learned  # new words are the rows after the old ones
+    elif decoder.hints:
+        copy_classifier(decoder.hints, plan.encoder)
+    if decoder.hints:
+        name_classes(decoder.hints, plan.vocabulary)
+    decoder.embedding.requires_grad_(not plan.recipe.freeze_embeddings)
+    return decoder

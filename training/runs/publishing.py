@@ -1,0 +1,44 @@
+"""Calibrate a bundle, score it as it will be served, and write it with its card."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import safetensors.torch
+from torch import nn
+
+from swincap.bundles.bundle import Bundle
+from swincap.bundles.manifest import ENCODER
+from swincap.bundles.writing import write_bundle
+from swincap.encoders.weights import sha256_of
+from training.data.corpus import Corpus
+from training.evaluation.calibration import calibrate
+from training.evaluation.captioning import Evaluator
+from training.recipe import Recipe
+from training.runs.context import RunContext
+from training.runs.report import model_card
+
+
+def publish(
+    bundle: Bundle, corpus: Corpus, recipe: Recipe, context: RunContext, bases: Sequence[Bundle]
+) -> tuple[Bundle, dict[str, str]]:
+    """The bundle as written, and its captions of the test photos by their paths."""
+    decoders = [copy.deepcopy(decoder).half().float() for decoder in bundle.decoders]  # as stored
+    bundle, captions = replace(bundle, decoders=decoders), dict[str, str]()
+    if corpus.examples:
+        evaluator = Evaluator(bundle, context.open_encoder(bundle.encoder), context.cache)
+        bundle = calibrate(bundle, corpus, evaluator) if recipe.calibrate else bundle
+        scores, captions = evaluator.score_splits(corpus)
+        bundle = bundle.with_manifest(scores=scores)
+    card = model_card(bundle, recipe.card, corpus, bases)
+    written = write_bundle(bundle.folder, replace(bundle, card=card), overwrite=context.overwrite)
+    return written, captions
+
+
+def with_own_encoder(bundle: Bundle, backbone: nn.Module, folder: Path) -> Bundle:
+    """The fine-tuned weights lie in `folder` until the bundle is written."""
+    file, weights = folder / ENCODER, backbone.get_submodule("model").state_dict()
+    safetensors.torch.save_file({k: v.cpu().contiguous() for k, v in weights.items()}, file)
+    own = {"file": str(file), "sha256": sha256_of(file), "repository": None, "revision": None}
+    return bundle.with_manifest(encoder=bundle.encoder.model_copy(update=own))
