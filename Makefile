@@ -41,8 +41,8 @@ bench: $(INSTALLED) ## Measure speed beside LitServe, on a quiet machine (and a 
 overload: $(INSTALLED) ## Measure the service past its capacity, on a quiet machine
 	$(BIN)/python -m benchmarks.overload $(ARGS)
 
-quality: $(INSTALLED) ## Score the running service, its confidence and its maps on DATA
-	$(BIN)/python -m benchmarks.quality $(DATA) $(ARGS)
+quality: $(DATA)/kinds $(INSTALLED) ## Score the running service on DATA, and write a sheet of captions
+	$(BIN)/python -m benchmarks.quality $(DATA) --out $(RUNS) $(ARGS)
 
 gpu-check: $(INSTALLED) ## Check a GPU's captions against the CPU's, and measure its speed
 	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
@@ -53,27 +53,22 @@ compare: $(INSTALLED) ## Run the papers' comparisons on DATA
 techniques: $(INSTALLED) ## Measure what each technique beyond the papers adds, on DATA
 	$(BIN)/python -m benchmarks.techniques $(DATA) --out $(RUNS)/techniques $(ARGS)
 
-FIT = $(BIN)/swincap-train fit --config training/built_in/$(@:model-%=%).toml --overwrite
-SHIP = mkdir -p model_store/$(@:model-%=%) && cp $(RUNS)/$(@:model-%=%)/* model_store/$(@:model-%=%)
-ENGLISH = $(DATA)/flickr8k/Flickr8k.token.txt $(DATA)/coco/captions_train.json \
-	$(DATA)/coco/captions_dev.json --images $(DATA)/flickr8k/images --images $(DATA)/coco/images
+BUILD = $(BIN)/python -m training.built_in.build
+FIT_VI = $(BIN)/swincap-train fit --config training/built_in/vi.toml --overwrite
 VIETNAMESE = $(DATA)/uit-viic/captions.json $(DATA)/coco/captions_vi.json \
 	--images $(DATA)/uit-viic/images --images $(DATA)/coco/images
 
-model-en: $(INSTALLED) ## Rebuild the built-in model en from DATA
-	$(FIT) $(ENGLISH) --epochs 7 --no-calibrate --out $(RUNS)/en-words
-	$(FIT) $(ENGLISH) --init $(RUNS)/en-words --recipe self-critical --steps 300 \
-		--version 3 --out $(RUNS)/en
-	$(SHIP)
+$(DATA)/kinds: | $(INSTALLED)
+	$(BIN)/python -m training.built_in.pictures $(DATA)
 
-model-en-large: $(INSTALLED) ## Rebuild en-large from DATA
-	$(FIT) $(ENGLISH) --encoder swin-b --epochs 7 --no-calibrate --out $(RUNS)/en-large-words
-	$(FIT) $(ENGLISH) --init $(RUNS)/en-large-words --recipe self-critical --steps 300 \
-		--out $(RUNS)/en-large
-	$(SHIP)
+model-en-large: $(DATA)/kinds $(INSTALLED) ## Rebuild the built-in model en-large from DATA
+	$(BUILD) en-large $(DATA) $(RUNS)
 
-model-vi: $(INSTALLED) ## Rebuild vi from DATA
-	$(FIT) $(DATA)/sports-vi/captions.csv --no-calibrate --out $(RUNS)/vi-sport
-	$(FIT) $(VIETNAMESE) --init $(RUNS)/vi-sport --out $(RUNS)/vi-words
-	$(FIT) $(VIETNAMESE) --init $(RUNS)/vi-words --recipe self-critical --epochs 10 --out $(RUNS)/vi
-	$(SHIP)
+model-en: $(DATA)/kinds $(INSTALLED) ## Rebuild en from DATA, taught by en-large
+	$(BUILD) en $(DATA) $(RUNS)
+
+model-vi: $(INSTALLED) ## Rebuild vi from DATA, with the kinds of en
+	$(FIT_VI) $(DATA)/sports-vi/captions.csv --out $(RUNS)/vi-sport
+	$(FIT_VI) $(VIETNAMESE) --init $(RUNS)/vi-sport --out $(RUNS)/vi-words
+	$(FIT_VI) $(VIETNAMESE) --init $(RUNS)/vi-words --recipe self-critical --epochs 10 --out $(RUNS)/vi
+	$(BUILD) vi $(DATA) $(RUNS)/vi

@@ -65,6 +65,7 @@ def caption(
     beam_size: Annotated[int | None, Option(help="From 1 to 10. Else the model's own.")] = None,
     num_captions: Annotated[int, Option(help="The caption and its alternatives, in JSON.")] = 1,
     attention: Annotated[bool, Option(help="Each word's map and box, in JSON.")] = True,
+    tags: Annotated[int, Option(help="Up to this many tags for each photo, at most 50.")] = 0,
     banned_words: Annotated[
         str, Option(envvar="SWINCAP_BANNED_WORDS", help="Words or phrases, with commas.")
     ] = "",
@@ -76,7 +77,10 @@ def caption(
     if not paths and not files_from:
         raise InvalidOptionError("Give a photo, a folder or --files-from.")
     options = parse_options(
-        beam_size=beam_size, num_captions=num_captions, attention=attention or bool(overlay)
+        beam_size=beam_size,
+        num_captions=num_captions,
+        attention=attention or bool(overlay),
+        tags=tags,
     )
     share_cores(among="photos")
     failures = caption_files(

@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
 import typer
 
 from benchmarks.intervals import ScoredCaptions, print_table
@@ -119,7 +118,7 @@ def main(
 ) -> None:
     """DATA holds flickr8k/, glove/ and uit-viic/. --photos trains on a sample of that many."""
     show_progress()
-    corpus, threads = flickr8k(data, photos), torch.get_num_threads()
+    corpus = flickr8k(data, photos)
     vietnamese = gather([data / "uit-viic/captions.json"], [], ColumnNames()).examples
     corrupted = corrupt(corpus, [text for each in vietnamese for text in each.references])
     context = RunContext(Processes(pick_device("auto")), cache_folder(), overwrite=True)

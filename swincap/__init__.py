@@ -4,7 +4,7 @@ What this module exports is the public Python surface. Every other import path i
 """
 
 from swincap.captioner import Captioner
-from swincap.captions.answer import Alternative, Caption, ImageSize, ModelInfo, Token
+from swincap.captions.answer import Alternative, Caption, ImageSize, ModelInfo, Tag, Token
 from swincap.errors import (
     BrokenImageError,
     ImageError,
@@ -28,6 +28,7 @@ __all__ = [
     "ModelError",
     "ModelInfo",
     "SwincapError",
+    "Tag",
     "Token",
     "UnknownModelError",
     "UnsupportedFormatError",

@@ -23,6 +23,7 @@ class _Keywords(TypedDict, total=False):
     max_length: int | None
     attention: bool
     raw_attention: bool
+    tags: int
 
 
 class Captioner:

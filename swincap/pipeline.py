@@ -1,5 +1,6 @@
 """A bundle made ready on a device: photos in, captions out."""
 
+import copy
 import functools
 import math
 import re
@@ -10,10 +11,12 @@ import torch
 from torch import Tensor
 
 from swincap.bundles.bundle import Bundle
-from swincap.captions.answer import Alternative, Caption, ImageSize, Token
-from swincap.captions.boxes import box_around
+from swincap.captions.answer import Alternative, Caption, ImageSize
 from swincap.captions.confidence import fluency
 from swincap.captions.options import Options
+from swincap.captions.plain import Phrase, plain_sentences
+from swincap.captions.sentences import Sentence
+from swincap.captions.tagging import Tagging
 from swincap.decoders.steppers.factory import open_stepper
 from swincap.encoders.protocol import Encoder
 from swincap.errors import ImageError, InvalidOptionError, ModelError
@@ -24,6 +27,7 @@ from swincap.search.beam import beam_search
 from swincap.search.rules import Rules
 from swincap.system.hardware import usable_cores
 from swincap.system.threads import map_chunks
+from swincap.tags.kinds import Kind
 from swincap.text.languages import language_of
 from swincap.text.tokens import compose, tokenize
 from swincap.text.vocabulary import UNKNOWN
@@ -43,20 +47,30 @@ class Pipeline:
         self.image_size = manifest.encoder.preprocessing.size
         self.batch_size = max(encoder.batch_size, _CPU_SEARCH_BATCH)
         self._vocabulary, self._judge = bundle.vocabulary, bundle.judge
+        self._language, self._kinds = language_of(manifest.language), bundle.kinds
+        self._banned = _banned_phrases(banned_words, manifest.language)
+        self.tagging = bundle.tagger and Tagging(
+            copy.deepcopy(bundle.tagger).to(encoder.device), self._vocabulary, self._banned
+        )
         int8 = manifest.encoder.cpu_precision == "int8"
         self._steppers = [
             open_stepper(decoder, encoder.device, encoder.backend, int8=int8)
             for decoder in bundle.decoders
         ]
         # Where the language's are not known, the words that end no caption are the nearest thing.
-        function_words = language_of(manifest.language).function_words or manifest.dangling_words
+        function_words = self._language.function_words or manifest.dangling_words
         self._function_words = torch.zeros(len(self._vocabulary), device=encoder.device)
         self._function_words[self._vocabulary.encode(function_words)] = 1
         self._rules = Rules(
             len(self._vocabulary),
             encoder.device,
-            banned=self._phrases(banned_words),
+            banned=self._banned_ids(),
             dangling=self._vocabulary.encode(manifest.dangling_words),
+            gendered=[
+                ids
+                for ids in map(self._vocabulary.encode, self._language.gendered)
+                if UNKNOWN not in ids
+            ],
         )
 
     def warm_up(self) -> None:
@@ -71,8 +85,13 @@ class Pipeline:
         return self.describe(photos, self.encoder([photo.pixels for photo in photos]), options)
 
     @torch.inference_mode()
+    def tag(self, features: Tensor) -> Tensor:
+        """Each photo's confidence in each tag. With no tagger, there are none."""
+        return self.tagging.confidences(features) if self.tagging else torch.empty(len(features), 0)
+
+    @torch.inference_mode()
     def search(
-        self, features: Tensor, options: Options, penalties: Tensor | None = None
+        self, features: Tensor, tags: Tensor, options: Options, penalties: Tensor | None = None
     ) -> list[SearchResult]:
         defaults = self.manifest.search
         spec = defaults.model_copy(
@@ -81,26 +100,43 @@ class Pipeline:
                 "max_length": options.max_length or defaults.max_length,
             }
         )
+        if self.tagging and spec.caution:
+            doubts = spec.caution * self.tagging.doubts(tags)
+            penalties = doubts if penalties is None else penalties + doubts
         return beam_search(
             self._steppers, features, spec, self._rules, penalties, maps=options.attention
         )
 
-    def text_of(self, hypothesis: Hypothesis) -> str:
-        return compose(self._vocabulary.decode(hypothesis.words))[0]
+    def words_of(self, hypothesis: Hypothesis) -> list[str]:
+        words = self._vocabulary.decode(hypothesis.words)
+        return (
+            self._language.unfold_articles(words)
+            if self.manifest.tokenizer.fold_articles
+            else words
+        )
 
+    def text_of(self, hypothesis: Hypothesis) -> str:
+        return compose(self.words_of(hypothesis))[0]
+
+    def support(self, tags: Tensor, hypothesis: Hypothesis) -> list[float]:
+        return self.tagging.support(tags, hypothesis.words) if self.tagging else []
+
+    @torch.inference_mode()
     def describe(
         self, photos: Sequence[Photo], features: Tensor, options: Options
     ) -> list[Caption]:
-        found = self.search(features, options)
+        tags = self.tag(features)
+        found = self.search(features, tags, options)
         again = functools.partial(
             self.search,
             features,
+            tags,
             options.model_copy(update={"num_captions": 1, "attention": False}),
         )
         others = alternatives(again, found, options.num_captions - 1, self._function_words)
         return [
             self._present(*each, options)
-            for each in zip(photos, features, found, others, strict=True)
+            for each in zip(photos, features, tags, found, others, strict=True)
         ]
 
     def stream(
@@ -119,11 +155,11 @@ class Pipeline:
             size = max(1, min(size, math.ceil(count / cores)))
         return map_chunks(work, sources, size, cores)
 
-    def _phrases(self, banned: str | Iterable[str]) -> list[list[int]]:
-        """Those that this model could write. Banning "man" bans "man's" too."""
-        banned = re.split(r"[,;\n]", banned) if isinstance(banned, str) else [*banned]
-        banned += [f"{each.strip()}'s" for each in banned if each.strip()]
-        words = (tokenize(each, self.manifest.language, keep_numbers=True) for each in banned)
+    def _banned_ids(self) -> list[list[int]]:
+        """Of the phrases that this model could write."""
+        words = [phrase.split() for phrase in self._banned]
+        if self.manifest.tokenizer.fold_articles:
+            words = [*map(self._language.fold_articles, words)]
         phrases = [ids for ids in map(self._vocabulary.encode, words) if ids and UNKNOWN not in ids]
         if len({ids[0] for ids in phrases if len(ids) == 1}) == len(self._vocabulary.words):
             raise InvalidOptionError(f"The banned words are all that {self.info.name} knows.")
@@ -139,41 +175,66 @@ class Pipeline:
         self,
         photo: Photo,
         features: Tensor,
+        tags: Tensor,
         found: SearchResult,
         others: list[Hypothesis],
         options: Options,
     ) -> Caption:
-        best = found.hypotheses[0]
-        text, spans = compose(self._vocabulary.decode(best.words))
-        tokens = [
-            Token(text=text[start:end], start=start, end=end, probability=round(probability, 6))
-            for (start, end), probability in zip(spans, best.probabilities, strict=True)
-        ]
-        if (maps := found.attention if options.raw_attention else found.evidence) is not None:
-            side = math.isqrt(maps.shape[-1])
-            grids = maps.double().numpy().reshape(-1, side, side).round(6).tolist()
-            for token, grid in zip(tokens, grids, strict=True):
-                token.attention, token.box = grid, box_around(grid, photo.width, photo.height)
-        confidence = self._confidence(features, best)
+        kind, probability = self._kinds(features) if self._kinds else (None, 0.0)
+        sentences = self._plain(kind, probability, features, tags, options) if kind else []
+        if not sentences:
+            sentences = [self._judged(h, features, tags) for h in [found.hypotheses[0], *others]]
+            maps = found.attention if options.raw_attention else found.evidence
+            sentences[0] = sentences[0]._replace(maps=maps)
+        best, *rest = sentences
         caption = Caption(
-            caption=text,
-            confidence=confidence,
-            low_confidence=confidence < self.manifest.low_confidence_below,
-            tokens=tokens,
-            alternatives=[
-                Alternative(
-                    caption=self.text_of(other),
-                    confidence=self._confidence(features, other),
-                )
-                for other in others
-            ],
+            caption=best.text,
+            confidence=best.confidence,
+            low_confidence=best.confidence < self.manifest.low_confidence_below,
+            tokens=best.tokens(photo),
+            alternatives=[Alternative(caption=s.text, confidence=s.confidence) for s in rest],
             image=ImageSize(width=photo.width, height=photo.height),
             model=self.info,
+            kind=kind,
         )
+        if options.tags:
+            tagging = None if kind == "blank" else self.tagging
+            caption.tags = tagging.tags(photo, features, tags, options) if tagging else []
         caption._seen = photo.pixels.tobytes() if options.attention else None
         return caption
 
-    def _confidence(self, features: Tensor, sentence: Hypothesis) -> float:
-        if self._judge is None:
-            return round(fluency(sentence), 4)
-        return round(self._judge(features, sentence, len(self._vocabulary)), 4)
+    def _judged(self, hypothesis: Hypothesis, features: Tensor, tags: Tensor) -> Sentence:
+        confidence = fluency(hypothesis)
+        if self._judge:
+            support = self.support(tags, hypothesis)
+            confidence = self._judge(features, hypothesis, len(self._vocabulary), support)
+        return Sentence(self.words_of(hypothesis), hypothesis.probabilities, round(confidence, 4))
+
+    def _plain(
+        self, kind: Kind, probability: float, features: Tensor, tags: Tensor, options: Options
+    ) -> list[Sentence]:
+        """None for a photo, or where none is allowed. A blank has nothing to be confident of."""
+        if not (self._kinds and (templates := self.manifest.plain_captions.get(kind))):
+            return []
+        thing = None
+        if self.tagging:
+            phrase, tag, confidence = self.tagging.surest_thing(tags)
+            thing = Phrase(phrase, confidence, self.tagging.locate(features, [tag])[0])
+        whole = Phrase(kind, probability, self._kinds.locate(features, kind))
+        return [
+            each._replace(
+                maps=each.maps if options.attention else None,
+                confidence=0.0 if kind == "blank" else each.confidence,
+            )
+            for each in plain_sentences(templates, whole, thing)
+            if len(each.words) <= (options.max_length or self.manifest.search.max_length)
+            and not any(f" {phrase} " in f" {' '.join(each.words)} " for phrase in self._banned)
+        ][: options.num_captions]
+
+
+def _banned_phrases(banned: str | Iterable[str], language: str) -> list[str]:
+    """As the tokenizer writes them. Banning "man" bans "man's" too."""
+    banned = re.split(r"[,;\n]", banned) if isinstance(banned, str) else [*banned]
+    banned += [f"{each.strip()}'s" for each in banned if each.strip()]
+    phrases = (tokenize(each, language, keep_numbers=True) for each in banned)
+    return [" ".join(words) for words in phrases if words]

@@ -1,6 +1,7 @@
 """The settings that describe an encoder, a decoder, a tokenizer and a search."""
 
 import hashlib
+import operator
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -71,10 +72,20 @@ class DecoderSpec(Spec):
     class_hints: bool = Field(
         False, description="Favour words that name the encoder's ImageNet guess. English only."
     )
+    tag_hints: bool = Field(
+        False,
+        exclude_if=operator.not_,
+        description="Favour the names of a built-in model's tags. English, on that one's encoder.",
+    )
 
 
 class TokenizerRules(Spec):
     keep_numbers: bool = Field(False, description="Keep numbers as words.")
+    fold_articles: bool = Field(
+        False,
+        exclude_if=operator.not_,
+        description='Learn "a" and "an" as one word, and choose between them by rule.',
+    )
 
 
 class SearchSpec(Spec):
@@ -85,6 +96,20 @@ class SearchSpec(Spec):
     )
     no_repeat: int = Field(
         3, ge=0, le=MAX_LENGTH, description="Repeat no phrase of this many words. 0 allows any."
+    )
+    gender_certainty: float = Field(
+        0.0,
+        ge=0,
+        le=1,
+        exclude_if=operator.not_,
+        description='Write "person" unless "man" or "woman" has this share of the two.',
+    )
+    caution: float = Field(
+        0.0,
+        ge=0,
+        le=10,
+        exclude_if=operator.not_,
+        description="How hard to avoid naming a thing that the tagger does not see.",
     )
 
 

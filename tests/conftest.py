@@ -20,6 +20,7 @@ import swincap.encoders.factory
 import training.cli
 from swincap.encoders.export import export
 from tests.scenes import write_data_set
+from tests.tagging import write_tagged
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -52,7 +53,7 @@ def eventually(check, seconds=60):
 
 
 def _run(main, arguments):
-    out, err = io.StringIO(), io.StringIO()
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
     with (
         mock.patch.object(sys, "argv", ["command", *map(str, arguments)]),
         contextlib.redirect_stdout(out),
@@ -60,7 +61,8 @@ def _run(main, arguments):
         pytest.raises(SystemExit) as stop,
     ):
         main()
-    return SimpleNamespace(status=int(stop.value.code or 0), out=out.getvalue(), err=err.getvalue())
+    written = out.buffer.getvalue().decode()
+    return SimpleNamespace(status=int(stop.value.code or 0), out=written, err=err.getvalue())
 
 
 def run_swincap(*arguments):
@@ -136,6 +138,11 @@ def tiny(common, cache, tiny_recipe, data_set):
             done = run_trainer("fit", data_set, "--out", out, *flags)
             assert done.status == 0, done.err
     return out
+
+
+@pytest.fixture(scope="session")
+def tagged(tiny, tmp_path_factory):
+    return write_tagged(tiny, tmp_path_factory.mktemp("tagged") / "tagged")
 
 
 @pytest.fixture(scope="module")

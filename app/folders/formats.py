@@ -1,6 +1,7 @@
 """Results as rows of a file, and those rows read back."""
 
 import csv
+import functools
 import io
 import json
 import os
@@ -16,9 +17,12 @@ from swincap.system.commands import printable
 Done = tuple[str, str, int]  # a photo, its model's digest, and the offset at which its row ends
 
 _NOT_OURS = "it is not a file of this format that swincap wrote"
-_CSV_HEAD = (
-    b"\xef\xbb\xbffile,caption,confidence,low_confidence,model,digest\r\n"  # Excel wants the mark
+_CSV_COLUMNS = (
+    b"\xef\xbb\xbffile,caption,confidence,low_confidence,model,digest"  # Excel wants the mark
 )
+_CSV_HEAD = _CSV_COLUMNS + b",kind,tags\r\n"
+_SHORT_CSV_HEAD = _CSV_COLUMNS + b"\r\n"
+_DIGEST_COLUMN = 5
 _FORMULA = re.compile(r"[=+\-@\s]")
 
 
@@ -28,10 +32,16 @@ class Format:
     read: Callable[[BinaryIO], Iterator[Done]] = lambda _: iter(())  # raises ValueError
     head: bytes = b""
     tail: bytes = b""
+    earlier: "Format | None" = None  # a file that begins with this one's head goes on in it
 
 
 def _plain_row(photo: str, result: Caption, _: int) -> bytes:
-    return f"{printable(photo)}\t{printable(result.caption)}\n".encode()
+    cells = [photo, result.caption, *([] if result.tags is None else [_tag_names(result)])]
+    return "\t".join(map(printable, cells)).encode() + b"\n"
+
+
+def _tag_names(result: Caption) -> str:
+    return ", ".join(tag.name for tag in result.tags or [])
 
 
 def _json(record: dict[str, Any]) -> bytes:
@@ -52,7 +62,7 @@ def _coco_row(photo: str, result: Caption, before: int) -> bytes:
         "confidence": result.confidence,
         "low_confidence": result.low_confidence,
         "model": result.model.model_dump(),
-    }
+    } | result.model_dump(include={"kind", "tags"})
     return (b"," if before else b" ") + _json(record) + b"\n"
 
 
@@ -85,28 +95,30 @@ def _is_whole(record: bytes) -> bool:
     return True
 
 
-def _csv_row(photo: str, result: Caption, _: int) -> bytes:
+def _csv_row(photo: str, result: Caption, _: int, columns: int | None = None) -> bytes:
     """No cell starts as a formula would. A path stays the same path."""
-    caption, name = (
-        "'" + t if _FORMULA.match(t) else t for t in (result.caption, result.model.name)
+    caption, name, tags = (
+        "'" + t if _FORMULA.match(t) else t
+        for t in (result.caption, result.model.name, _tag_names(result))
     )
     photo = os.path.join(".", photo) if _FORMULA.match(photo) else photo
     cells = [photo, caption, result.confidence, result.low_confidence, name, result.model.digest]
-    csv.writer(row := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerow(cells)
+    cells += [result.kind or "", tags]
+    csv.writer(row := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerow(cells[:columns])
     return row.getvalue().encode(errors="surrogateescape")
 
 
-def _read_csv(file: BinaryIO) -> Iterator[Done]:
-    _expect(file, _CSV_HEAD)
+def _read_csv(file: BinaryIO, head: bytes = _CSV_HEAD) -> Iterator[Done]:
+    _expect(file, head)
     record = b""
     for line in file:
         record += line
         if record.endswith(b"\n") and record.count(b'"') % 2 == 0:  # a name may hold a line break
             cells = next(csv.reader([record.decode(errors="surrogateescape")]))
-            if len(cells) > _CSV_HEAD.count(b",") + 1:
+            if len(cells) > head.count(b",") + 1:
                 raise ValueError(_NOT_OURS)
             if cells:
-                yield cells[0], cells[-1], file.tell()
+                yield cells[0], cells[: _DIGEST_COLUMN + 1][-1], file.tell()
             record = b""
 
 
@@ -115,9 +127,14 @@ def _expect(file: BinaryIO, head: bytes) -> None:
         raise ValueError(_NOT_OURS)
 
 
+_SHORT_CSV = Format(
+    functools.partial(_csv_row, columns=_DIGEST_COLUMN + 1),
+    functools.partial(_read_csv, head=_SHORT_CSV_HEAD),
+    _SHORT_CSV_HEAD,
+)
 FORMATS = {
     "plain": Format(_plain_row),
     "jsonl": Format(_jsonl_row, _read_json),
     "coco": Format(_coco_row, lambda file: _read_json(file, b"[\n"), b"[\n", b"]\n"),
-    "csv": Format(_csv_row, _read_csv, _CSV_HEAD),
+    "csv": Format(_csv_row, _read_csv, _CSV_HEAD, earlier=_SHORT_CSV),
 }

@@ -55,6 +55,9 @@ class _Rows:
         if self._file and self._file.is_file() and not self._overwrite:
             try:
                 with self._file.open("rb") as earlier:
+                    if (old := self._form.earlier) and earlier.peek().startswith(old.head):
+                        note(f"{self._file} has no columns for kinds and tags. See --overwrite.")
+                        self._form = old
                     for photo, digest, end in self._form.read(earlier):  # noqa: B007
                         if digest != model.digest:
                             raise ValueError("it holds another model's captions")

@@ -1,5 +1,6 @@
 // From a photo and the options to a request, and from its answer to the page.
 
+import { showTags } from "./tags.js";
 import { dim, showWords } from "./words.js";
 
 const byId = (id) => document.getElementById(id);
@@ -80,6 +81,7 @@ async function caption() {
 function show(result) {
   const percent = (share) => `${Math.round(100 * share)}%`;
   showWords(result);
+  showTags(result);
   setShape(result.image.width, result.image.height);
   byId("photo").alt = result.caption;
   byId("confidence").textContent = percent(result.confidence);
@@ -128,6 +130,7 @@ for (let count = 1; count <= 10; count++) {
   options.beam_size.add(new Option(count, count));
   options.num_captions.add(new Option(count - 1, count, false, count === 3));
 }
+for (const count of [0, 5, 10, 20, 50]) options.tags.add(new Option(count, count, false, count === 5));
 for (const event of ["load", "error"]) {
   byId("photo").addEventListener(event, ({ target }) => {
     target.hidden = event === "error";

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from swincap.bundles.manifest import (
-    Manifest,
-)
+from swincap.bundles.manifest import Manifest
 from swincap.captions.answer import ModelInfo
 from swincap.captions.confidence import Judge
 from swincap.decoders.decoder import Decoder
 from swincap.specs import EncoderSpec
+from swincap.tags.kinds import KindClassifier
+from swincap.tags.tagger import Tagger
 from swincap.text.vocabulary import Vocabulary
 
 
@@ -22,6 +22,8 @@ class Bundle:
     judge: Judge | None = None
     card: str = ""
     digest: str = ""
+    tagger: Tagger | None = None
+    kinds: KindClassifier | None = None
 
     def with_manifest(self, **changes: object) -> "Bundle":
         return replace(self, manifest=self.manifest.model_copy(update=changes))

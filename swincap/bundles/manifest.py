@@ -1,5 +1,6 @@
 """What a bundle says of itself: the schema of `manifest.json`."""
 
+import operator
 from typing import Literal
 
 from pydantic import Field
@@ -14,15 +15,19 @@ from swincap.specs import (
     TokenizerRules,
     Width,
 )
+from swincap.tags.kinds import Kind
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 CARD = "README.md"  # has no checksum, so that its owner can edit it
-BUNDLE_FILES = DECODER, VOCABULARY, ENCODER, JUDGE = (
+BUNDLE_FILES = DECODER, VOCABULARY, ENCODER, JUDGE, TAGGER, TAGS, KINDS = (
     "decoder.safetensors",
     "vocabulary.json",
     "encoder.safetensors",
     "confidence.safetensors",
+    "tagger.safetensors",
+    "tags.json",
+    "kinds.safetensors",
 )
 
 
@@ -45,6 +50,8 @@ class Manifest(Spec):
     tokenizer: TokenizerRules = TokenizerRules()
     search: SearchSpec = SearchSpec()
     dangling_words: list[str] = []  # a caption avoids ending on these
+    # What is said of a picture that is not a photo, the best first. {} is its surest thing.
+    plain_captions: dict[Kind, list[str]] = Field({}, exclude_if=operator.not_)
     low_confidence_below: float = Field(0.2, ge=0, le=1)
     scores: dict[str, dict[str, float]] = {}  # split, then metric, x100
     seeded_splits: dict[Sha256, SeededSplit] = {}  # by the caption file's contents

@@ -16,15 +16,20 @@ from swincap.bundles.manifest import (
     ENCODER,
     FORMAT_VERSION,
     JUDGE,
+    KINDS,
     MANIFEST,
+    TAGGER,
+    TAGS,
     VOCABULARY,
     Manifest,
 )
 from swincap.captions.confidence import Judge
-from swincap.decoders.factory import new_decoder
+from swincap.decoders.factory import decoder_for
 from swincap.encoders.weights import sha256_of
 from swincap.errors import ModelError
 from swincap.specs import describe
+from swincap.tags.kinds import KindClassifier
+from swincap.tags.tagger import Tagger, TagName
 from swincap.text.vocabulary import SPECIALS, Vocabulary
 
 
@@ -54,7 +59,8 @@ def _read_settled(folder: Path) -> Bundle:
 def _read(folder: Path) -> Bundle:
     written = (folder / MANIFEST).read_bytes()
     manifest = _parse_manifest(written)
-    names = [DECODER, VOCABULARY, *manifest.files.keys() & {JUDGE}]
+    names = [DECODER, VOCABULARY, *manifest.files.keys() & {JUDGE, KINDS}]
+    names += [TAGGER, TAGS] if TAGGER in manifest.files else []
     contents = {name: (folder / name).read_bytes() for name in names}
     sums = {name: hashlib.sha256(data).hexdigest() for name, data in contents.items()}
     if manifest.encoder.file == ENCODER:
@@ -64,8 +70,16 @@ def _read(folder: Path) -> Bundle:
             raise ValueError(f"{name} does not match its SHA-256 in {MANIFEST}")
     tokens = TypeAdapter(list[str]).validate_json(contents[VOCABULARY])
     vocabulary = Vocabulary(tokens[len(SPECIALS) :])
+    tagger = kinds = None
+    if TAGGER in contents:
+        tags = TypeAdapter(list[TagName]).validate_json(contents[TAGS])
+        tagger = Tagger(tags, _tensors(TAGGER, contents[TAGGER]))
+    if KINDS in contents:
+        kinds = KindClassifier(**_tensors(KINDS, contents[KINDS]))
     specs = manifest.decoder, *manifest.more_decoders
-    decoders = [new_decoder(spec, manifest.feature_size, len(vocabulary)).eval() for spec in specs]
+    decoders = [
+        decoder_for(spec, manifest.feature_size, vocabulary, tagger).eval() for spec in specs
+    ]
     torch.nn.ModuleList(decoders).load_state_dict(_tensors(DECODER, contents[DECODER]))
     judge = None
     if JUDGE in contents:
@@ -73,7 +87,15 @@ def _read(folder: Path) -> Bundle:
     card = (folder / CARD).read_bytes() if (folder / CARD).exists() else b""
     digest = hashlib.sha256(written + card).hexdigest()[:12]
     return Bundle(
-        folder, manifest, vocabulary, decoders, judge, card.decode(errors="replace"), digest
+        folder,
+        manifest,
+        vocabulary,
+        decoders,
+        judge,
+        card.decode(errors="replace"),
+        digest,
+        tagger,
+        kinds,
     )
 
 

@@ -15,7 +15,10 @@ from swincap.bundles.manifest import (
     DECODER,
     ENCODER,
     JUDGE,
+    KINDS,
     MANIFEST,
+    TAGGER,
+    TAGS,
     VOCABULARY,
 )
 from swincap.bundles.reading import read_bundle
@@ -48,6 +51,12 @@ def write_bundle(folder: Path, bundle: Bundle, *, overwrite: bool = False) -> Bu
         (staging / DECODER).write_bytes(_halved(torch.nn.ModuleList(bundle.decoders).state_dict()))
         if bundle.judge:
             (staging / JUDGE).write_bytes(_halved(bundle.judge.tensors()))
+        if bundle.kinds:
+            (staging / KINDS).write_bytes(_halved(vars(bundle.kinds)))
+        if bundle.tagger:
+            (staging / TAGGER).write_bytes(_halved(bundle.tagger.tensors()))
+            lines = (each.model_dump_json(exclude_defaults=True) for each in bundle.tagger.names)
+            (staging / TAGS).write_text("[\n" + ",\n".join(lines) + "\n]\n", encoding="utf-8")
         tokens = json.dumps([*SPECIALS, *bundle.vocabulary.words], ensure_ascii=False, indent=0)
         (staging / VOCABULARY).write_text(tokens + "\n", encoding="utf-8")
         encoder = bundle.encoder

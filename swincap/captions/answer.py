@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from swincap.captions.figure import draw_figure
 from swincap.errors import InvalidOptionError
+from swincap.tags.kinds import Kind
 
 
 class Token(BaseModel):
@@ -34,6 +35,18 @@ class Alternative(BaseModel):
     confidence: float
 
 
+class Tag(BaseModel):
+    """A thing, place or activity in the picture."""
+
+    name: str
+    confidence: float = Field(description="The chance that it is there.")
+    box: tuple[int, int, int, int] | None = Field(
+        None,
+        exclude_if=lambda value: value is None,
+        description="Left, top, right and bottom of where its evidence gathers, in pixels.",
+    )
+
+
 class ImageSize(BaseModel):
     """Of the upright original, in pixels."""
 
@@ -56,6 +69,10 @@ class Caption(BaseModel):
     alternatives: list[Alternative]
     image: ImageSize
     model: ModelInfo
+    kind: Kind | None = Field(None, description="Null from a model that cannot tell.")
+    tags: list[Tag] | None = Field(
+        None, exclude_if=lambda value: value is None, description="If asked for, the surest first."
+    )
 
     _seen: bytes | None = None  # the square of RGB pixels that the model saw
 

@@ -1,6 +1,16 @@
 """From a map to the box in which it gathers."""
 
+import math
+
+from torch import Tensor
+
 _BOX_THRESHOLD = 0.5  # of the strongest cell
+
+
+def grids_of(maps: Tensor) -> list[list[list[float]]]:
+    side = math.isqrt(maps.shape[-1])
+    grids: list[list[list[float]]] = maps.double().numpy().reshape(-1, side, side).round(6).tolist()
+    return grids
 
 
 def box_around(grid: list[list[float]], width: int, height: int) -> tuple[int, int, int, int]:

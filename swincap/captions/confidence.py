@@ -5,7 +5,7 @@ Shapes: B photos, N cells, C feature width, P prototypes, V vocabulary.
 
 import math
 import statistics
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -50,18 +50,31 @@ class Judge:
             * ((self.familiarity(embeddings) - self.novelty[0]) / self.novelty[1]).sigmoid()
         )
 
-    def predictors(self, embedding: Tensor, hypothesis: Hypothesis, vocabulary_size: int) -> Tensor:
+    def predictors(
+        self,
+        embedding: Tensor,
+        hypothesis: Hypothesis,
+        vocabulary_size: int,
+        support: Sequence[float] = (),
+    ) -> Tensor:
+        """`support` is what the bundle's tagger, if it has one, says of the sentence."""
         logs = [math.log(max(p, 1e-6)) for p in hypothesis.probabilities]
         familiarity = float(self.familiarity(embedding))
         summary = [1, statistics.fmean(logs), min(logs), sum(logs), len(logs), familiarity]
         words = torch.zeros(vocabulary_size)
         words[hypothesis.words] = len(set(hypothesis.words)) ** -0.5
-        return torch.cat([torch.tensor(summary), embedding, words])
+        return torch.cat([torch.tensor([*summary, *support]), embedding, words])
 
-    def __call__(self, features: Tensor, hypothesis: Hypothesis, vocabulary_size: int) -> float:
+    def __call__(
+        self,
+        features: Tensor,
+        hypothesis: Hypothesis,
+        vocabulary_size: int,
+        support: Sequence[float] = (),
+    ) -> float:
         """For one photo's (N, C) features."""
         (embedding,) = self.embeddings(features[None])
-        rank = self.predictors(embedding, hypothesis, vocabulary_size) @ self.rank_weights
+        rank = self.predictors(embedding, hypothesis, vocabulary_size, support) @ self.rank_weights
         return float(rank.clamp(0.01, 1) * self.trust(embedding))
 
 

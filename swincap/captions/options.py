@@ -7,6 +7,8 @@ from pydantic import Field, ValidationError
 from swincap.errors import InvalidOptionError
 from swincap.specs import MAX_BEAM_SIZE, MAX_LENGTH, Spec, describe
 
+MAX_TAGS = 50
+
 
 class Options(Spec):
     beam_size: Annotated[int, Field(ge=1, le=MAX_BEAM_SIZE)] | None = Field(
@@ -22,6 +24,7 @@ class Options(Spec):
     raw_attention: bool = Field(
         False, description="True gives the plain softmax weights, not weighted by evidence."
     )
+    tags: int = Field(0, ge=0, le=MAX_TAGS, description="How many tags to give at most.")
 
 
 def parse_options(**options: object) -> Options:

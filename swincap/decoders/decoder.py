@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from swincap.decoders.attention import Attention
 from swincap.decoders.hints import Hints
+from swincap.decoders.tag_hints import TagHints
 from swincap.features import cells_of, pool
 from swincap.specs import DecoderSpec
 from swincap.text.vocabulary import PAD
@@ -23,7 +24,7 @@ class Memory(NamedTuple):
     cells: Tensor  # (B, N, M)
     keys: Tensor  # (B, N, M)
     global_feature: Tensor  # (B, E): added to each word
-    hints: Tensor  # (B, V), or (B, 0) for a decoder that takes none
+    hints: Tensor  # (B, V or more), or (B, 0) for a decoder that takes none
     extra: Tensor  # (B, ...): whatever else this kind of decoder needs
 
     def select(self, photos: Tensor) -> "Memory":
@@ -53,7 +54,9 @@ class Decoder(nn.Module, ABC):
         self.from_context = nn.Linear(M, mixed, bias=False)
         self.untied = None if spec.tie_embeddings else nn.Linear(H, vocabulary_size, bias=False)
         self.word_bias = nn.Parameter(torch.zeros(vocabulary_size))
-        self.hints = Hints(spec, feature_size) if spec.class_hints else None
+        self.hints: Hints | TagHints | None = None  # `decoder_for` gives tag hints
+        if spec.class_hints:
+            self.hints = Hints(spec, feature_size)
 
     @property
     def vocabulary_size(self) -> int:
@@ -79,7 +82,7 @@ class Decoder(nn.Module, ABC):
         hidden, context, gated_attention, state = self._advance(
             memory, state, self._embed(memory, words)
         )
-        return self._logits(hidden, context, memory.hints[:, None]), state, gated_attention
+        return self._logits(hidden, context, words, memory.hints[:, None]), state, gated_attention
 
     def forward(
         self, memory: Memory, words: Tensor, style: Tensor | None = None
@@ -94,7 +97,7 @@ class Decoder(nn.Module, ABC):
         inputs = inputs if style is None else inputs + style[:, :, None]
         hidden, context, gated_attention = self._read(memory, inputs)
         hints = memory.hints[present.nonzero()[:, 0]]
-        logits = self._logits(hidden[present], context[present], hints)
+        logits = self._logits(hidden[present], context[present], words[present], hints)
         return logits, gated_attention[..., : -self.spec.memory_size]
 
     def maps(self, memory: Memory, words: Tensor, gated_attention: Tensor) -> tuple[Tensor, Tensor]:
@@ -138,7 +141,10 @@ class Decoder(nn.Module, ABC):
             1, hidden.shape[1:-1]
         )
 
-    def _logits(self, hidden: Tensor, context: Tensor, hints: Tensor) -> Tensor:
+    def _logits(self, hidden: Tensor, context: Tensor, words: Tensor, hints: Tensor) -> Tensor:
         mixed = self.from_hidden(self.dropout(hidden)) + self.from_context(self.dropout(context))
         logits = nn.functional.linear(mixed, self._word_vectors, self.word_bias)
-        return logits.addcmul(self.hints.trust(hidden), hints) if self.hints else logits
+        if not self.hints:
+            return logits
+        logits = logits.addcmul(self.hints.trust(hidden), hints[..., : self.vocabulary_size])
+        return self.hints.complete(logits, words, hints)

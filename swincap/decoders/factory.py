@@ -2,8 +2,11 @@
 
 from swincap.decoders.decoder import Decoder
 from swincap.decoders.lstm import LstmDecoder
+from swincap.decoders.tag_hints import TagHints
 from swincap.decoders.transformer import TransformerDecoder
 from swincap.specs import DecoderSpec
+from swincap.tags.tagger import Tagger
+from swincap.text.vocabulary import Vocabulary
 
 DECODERS: dict[str, type[Decoder]] = {
     "lstm": LstmDecoder,
@@ -15,3 +18,14 @@ def new_decoder(spec: DecoderSpec, feature_size: int, vocabulary_size: int) -> D
     if spec.decoder not in DECODERS:
         raise ValueError(f"the decoder {spec.decoder!r} is not one of {', '.join(DECODERS)}")
     return DECODERS[spec.decoder](spec, feature_size, vocabulary_size)
+
+
+def decoder_for(
+    spec: DecoderSpec, feature_size: int, vocabulary: Vocabulary, tagger: Tagger | None
+) -> Decoder:
+    decoder = new_decoder(spec, feature_size, len(vocabulary))
+    if spec.tag_hints:
+        if tagger is None:
+            raise ValueError("the decoder takes hints from a tagger, and there is none")
+        decoder.hints = TagHints(spec, tagger, vocabulary)
+    return decoder

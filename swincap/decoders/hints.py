@@ -34,3 +34,7 @@ class Hints(nn.Module):
         shares[:, : len(SPECIALS)] = 0
         strength = (100 * shares).log1p().to(embeddings.dtype)  # a belief of 1% still counts
         return strength, self.topic(shares.to(embeddings.dtype) @ embeddings)
+
+    def complete(self, logits: Tensor, words: Tensor, hints: Tensor) -> Tensor:
+        """Its names are single words."""
+        return logits

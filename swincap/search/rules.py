@@ -24,10 +24,14 @@ class Rules:
         *,
         banned: Iterable[Sequence[int]] = (),
         dangling: Sequence[int] = (),
+        gendered: Sequence[Sequence[int]] = (),
     ) -> None:
+        """`gendered` holds triples, as a `Language` does."""
         by_length: defaultdict[int, list[Sequence[int]]] = defaultdict(list)
         for phrase in banned:
             by_length[len(phrase)].append(phrase)
+        usable = [each for each in gendered if [each[-1]] not in map(list, by_length.get(1, []))]
+        self._gendered = torch.tensor(usable, device=device).long().view(-1, 3).T
         self._always = torch.zeros(vocabulary_size, device=device)
         self._always[
             [*range(len(SPECIALS)), *(word for (word,) in by_length.pop(1, []))]
@@ -39,6 +43,8 @@ class Rules:
 
     def apply(self, log_probs: Tensor, history: Tensor, spec: SearchSpec) -> Tensor:
         """The score (B, K, V) of each next word, after the words in `history` (B, K, T)."""
+        if spec.gender_certainty:
+            log_probs = self._without_guessed_gender(log_probs, spec.gender_certainty)
         position, scores = history.shape[-1], log_probs + self._always
         if position == spec.max_length:
             scores[..., END + 1 :] = -math.inf
@@ -55,6 +61,15 @@ class Rules:
             if phrases.shape[-1] <= position + 1:
                 _block(scores, history, phrases.expand(*history.shape[:2], -1, -1), math.inf)
         return scores
+
+    def _without_guessed_gender(self, log_probs: Tensor, certainty: float) -> Tensor:
+        """Where "man" and "woman" are both likely, "person" takes their probability."""
+        triples = log_probs[..., self._gendered]  # (B, K, 3, count)
+        unsure = triples[..., :2, :].softmax(-2).amax(-2, True) < certainty
+        moved = torch.cat([triples[..., :2, :] - _SOFT_PENALTY, triples.logsumexp(-2, True)], -2)
+        return log_probs.index_copy(
+            -1, self._gendered.flatten(), moved.where(unsure, triples).flatten(-2)
+        )
 
 
 def _block(scores: Tensor, history: Tensor, phrases: Tensor, cost: float) -> None:

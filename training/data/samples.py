@@ -121,7 +121,9 @@ def _words_of(
         if len(words) > MAX_LENGTH:
             notices.add(f"Cut to {MAX_LENGTH} words", row, " ".join(words[:8]) + "...")
             del words[MAX_LENGTH:]
-    return captions
+    return (
+        [*map(language_of(language).fold_articles, captions)] if recipe.fold_articles else captions
+    )
 
 
 def _by_file(setting: str, flag: str, files: Collection[Path]) -> dict[Path, float]:

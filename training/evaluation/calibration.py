@@ -2,12 +2,11 @@
 
 import itertools
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import torch
-from PIL import Image
 from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from torch import Tensor
@@ -15,10 +14,7 @@ from torch.nn.functional import normalize
 
 from swincap.bundles.bundle import Bundle
 from swincap.captions.confidence import Judge
-from swincap.features import pool
 from swincap.search.backtracking import Hypothesis
-from swincap.system.hardware import usable_cores
-from swincap.system.threads import map_chunks
 from training.data.corpus import Corpus
 from training.data.non_photos import non_photo
 from training.evaluation.captioning import Evaluator
@@ -42,26 +38,41 @@ def calibrate(bundle: Bundle, corpus: Corpus, evaluator: Evaluator) -> Bundle:
     if len(dev) < FEWEST_DEV_PHOTOS or not train:
         _log.info("Confidence is not fitted: that takes %d dev photos.", FEWEST_DEV_PHOTOS)
         return bundle
-
-    def pooled(photos: Iterable[Path | Image.Image]) -> Tensor:
-        rows = map_chunks(
-            lambda chunk: pool(evaluator.features(chunk)).float().cpu(), photos, 16, usable_cores()
-        )
-        return torch.stack(list(rows))[:, None]
-
     hypotheses = evaluator.search([each.path for each in dev])
     captions = [evaluator.pipeline.text_of(each) for each in hypotheses]
-    judge, threshold = fit_judge(
-        pooled(each.path for each in train),
-        pooled(map(non_photo, range(_NON_PHOTOS))),
-        pooled(each.path for each in dev),
-        hypotheses,
-        torch.tensor(
-            cider_of_each(captions, [e.references for e in dev], bundle.manifest.language)
-        ),
-        len(bundle.vocabulary),
-    )
+    ranks = ranks_of(cider_of_each(captions, [e.references for e in dev], bundle.manifest.language))
+    paths = [[each.path for each in part] for part in (train, dev)]
+    judge, confidences = judge_for(bundle, evaluator, paths[0], paths[1], hypotheses, ranks)
+    threshold = round(float(confidences.quantile(_DOUBTED)), 3)
     return replace(bundle, judge=judge).with_manifest(low_confidence_below=threshold)
+
+
+def ranks_of(values: Sequence[float]) -> Tensor:
+    """From 0 to 1. Equals share a rank."""
+    scores = torch.tensor(values)
+    below, level = (scores[:, None] > scores).sum(1), (scores[:, None] >= scores).sum(1)
+    return (below + level) / (2 * len(scores))
+
+
+def judge_for(
+    bundle: Bundle,
+    evaluator: Evaluator,
+    train: Sequence[Path],
+    dev: Sequence[Path],
+    hypotheses: Sequence[Hypothesis],
+    targets: Tensor,
+) -> tuple[Judge, Tensor]:
+    pipeline, unseen = evaluator.pipeline, evaluator.pooled(dev)
+    tags = pipeline.tag(unseen.to(pipeline.encoder.device))
+    return fit_judge(
+        evaluator.pooled(train),
+        evaluator.pooled(map(non_photo, range(_NON_PHOTOS))),
+        unseen,
+        hypotheses,
+        targets,
+        len(bundle.vocabulary),
+        [*map(pipeline.support, tags, hypotheses)],
+    )
 
 
 def fit_judge(
@@ -69,10 +80,14 @@ def fit_judge(
     non_photos: Tensor,
     dev: Tensor,
     hypotheses: Sequence[Hypothesis],
-    scores: Tensor,
+    targets: Tensor,
     vocabulary_size: int,
-) -> tuple[Judge, float]:
-    """From features (photos, cells, C), and the dev photos' sentences with their CIDEr."""
+    supports: Sequence[Sequence[float]],
+) -> tuple[Judge, Tensor]:
+    """From features (photos, cells, C), and the dev photos' sentences with their worth, 0 to 1.
+
+    Also gives each dev photo's confidence, by weights fitted without it.
+    """
     unset = torch.empty(0)
     judge = Judge(train.mean((0, 1)), unset, unset, unset, unset)
     seen, unseen = judge.embeddings(train), judge.embeddings(dev)
@@ -84,15 +99,12 @@ def fit_judge(
     familiarity = judge.familiarity(unseen)
     novelty = torch.stack([familiarity.quantile(_STRANGE), familiarity.std().clamp(min=1e-3) / 8])
     predictors = [
-        judge.predictors(*each, vocabulary_size) for each in zip(unseen, hypotheses, strict=True)
+        judge.predictors(embedding, hypothesis, vocabulary_size, support)
+        for embedding, hypothesis, support in zip(unseen, hypotheses, supports, strict=True)
     ]
-    ranks = ((scores[:, None] > scores).sum(1) + (scores[:, None] >= scores).sum(1)) / (
-        2 * len(scores)
-    )
-    weights, held_out = _ridge(torch.stack(predictors), ranks, seen.shape[1], vocabulary_size)
+    weights, held_out = _ridge(torch.stack(predictors), targets, seen.shape[1], vocabulary_size)
     judge = replace(judge, novelty=novelty, rank_weights=weights)
-    confidence = held_out.clamp(0.01, 1) * judge.trust(unseen)
-    return judge, round(float(confidence.quantile(_DOUBTED)), 3)
+    return judge, held_out.clamp(0.01, 1) * judge.trust(unseen)
 
 
 def _cluster(embeddings: Tensor, count: int) -> Tensor:

@@ -2,15 +2,17 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import torch
 from PIL import Image
 from torch import Tensor
 
 from swincap.bundles.bundle import Bundle
 from swincap.captions.options import Options
 from swincap.encoders.protocol import Encoder
+from swincap.features import pool
 from swincap.images import read_photo
 from swincap.pipeline import Pipeline
 from swincap.search.backtracking import Hypothesis
@@ -45,11 +47,20 @@ class Evaluator:
             return self._cache.read(photos).to(encoder.device)
         return encoder([read_photo(photo, size).pixels for photo in photos])
 
+    def pooled(self, photos: Iterable[Path | Image.Image]) -> Tensor:
+        """(photos, 1, C), which stands for their features wherever the cells do not matter."""
+        rows = map_chunks(
+            lambda c: pool(self.features(c)).float().cpu(), photos, 16, usable_cores()
+        )
+        return torch.stack(list(rows))[:, None]
+
     def search(self, photos: Sequence[Path], beam_size: int | None = None) -> list[Hypothesis]:
         options = Options(beam_size=beam_size, attention=False)
 
         def work(chunk: list[Path]) -> list[Hypothesis]:
-            return [r.hypotheses[0] for r in self.pipeline.search(self.features(chunk), options)]
+            features = self.features(chunk)
+            found = self.pipeline.search(features, self.pipeline.tag(features), options)
+            return [each.hypotheses[0] for each in found]
 
         rank, count = self._processes.rank, self._processes.count
         own = map_chunks(work, photos[rank::count], self.pipeline.batch_size, usable_cores())

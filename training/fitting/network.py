@@ -46,6 +46,11 @@ class Network(nn.Module):
             words, targets, weights, styles = (
                 each[:, :_ANCHORS] for each in (words, targets, weights, styles)
             )
+        photos, captions = (words[..., 0] != PAD).nonzero().T  # photos differ in how many they have
+        memory = memory.select(photos)
+        words, targets, weights, styles = (
+            each[photos, captions, None] for each in (words, targets, weights, styles)
+        )
         present = words != PAD
         style = self.styles(styles) if self.styles else None
         targets, weights = targets[present], weights[..., None].expand_as(words)[present]

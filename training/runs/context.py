@@ -7,6 +7,8 @@ from swincap.bundles.bundle import Bundle
 from swincap.encoders.factory import open_encoder
 from swincap.encoders.protocol import Encoder
 from swincap.specs import EncoderSpec
+from swincap.tags.kinds import KindClassifier
+from swincap.tags.tagger import Tagger
 from training.distributed import Processes
 
 
@@ -17,6 +19,10 @@ class RunContext:
     base: Bundle | None = None  # the model to adapt
     overwrite: bool = False
     frozen: Encoder | None = None  # an experiment's stand-in for the recipe's encoder
+    # For the built-in models, whose tagger and kinds are made before their decoders.
+    tagger: Tagger | None = None
+    kinds: KindClassifier | None = None
+    teacher: Bundle | None = None  # on another encoder: its words and decoder are the first weights
 
     def open_encoder(self, spec: EncoderSpec) -> Encoder:
         return self.frozen or open_encoder(spec, self.processes.device, self.cache)

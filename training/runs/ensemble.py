@@ -9,8 +9,10 @@ import torch
 from swincap.bundles.bundle import Bundle
 from swincap.bundles.manifest import Manifest
 from swincap.decoders.decoder import Decoder
-from swincap.decoders.factory import new_decoder
+from swincap.decoders.factory import decoder_for
+from swincap.decoders.hints import Hints
 from swincap.errors import ModelError
+from swincap.tags.tagger import Tagger
 from swincap.text.vocabulary import SPECIALS, UNKNOWN, Vocabulary
 
 _BY_WORD = ("embedding.weight", "untied.weight", "word_bias")
@@ -24,8 +26,13 @@ def join(bundles: Sequence[Bundle]) -> Bundle:
             raise ModelError(f"{other.folder} and {first.folder} do not have the same encoder.")
         if other.manifest.language != first.manifest.language:
             raise ModelError(f"{other.folder} and {first.folder} are in different languages.")
+        if other.manifest.tokenizer.fold_articles != first.manifest.tokenizer.fold_articles:
+            raise ModelError(f"{other.folder} and {first.folder} differ in --fold-articles.")
     vocabulary = Vocabulary(word for bundle in bundles for word in bundle.vocabulary.words)
-    decoders = [_widen(d, each.vocabulary, vocabulary) for each in bundles for d in each.decoders]
+    tagger = next((each.tagger for each in bundles if each.tagger), None)
+    decoders = [
+        _widen(d, each.vocabulary, vocabulary, tagger) for each in bundles for d in each.decoders
+    ]
     manifest = Manifest.model_validate(
         first.manifest.model_dump(exclude={"format_version", "scores", "low_confidence_below"})
         | {
@@ -33,17 +40,24 @@ def join(bundles: Sequence[Bundle]) -> Bundle:
             "licence": "; ".join(dict.fromkeys(each.manifest.licence for each in bundles)),
         }
     )
-    return replace(first, manifest=manifest, vocabulary=vocabulary, decoders=decoders, judge=None)
+    return replace(
+        first,
+        manifest=manifest,
+        vocabulary=vocabulary,
+        decoders=decoders,
+        judge=None,
+        tagger=tagger,
+    )
 
 
-def _widen(decoder: Decoder, own: Vocabulary, whole: Vocabulary) -> Decoder:
+def _widen(decoder: Decoder, own: Vocabulary, whole: Vocabulary, tagger: Tagger | None) -> Decoder:
     """Words that this decoder never learned share what it gives to an unknown word."""
     rows = torch.tensor([*range(len(SPECIALS)), *own.encode(whole.words)])
     weights = {k: v[rows] if k in _BY_WORD else v for k, v in decoder.state_dict().items()}
     weights["word_bias"][rows == UNKNOWN] -= math.log(int((rows == UNKNOWN).sum()))
-    if decoder.hints:
+    if isinstance(decoder.hints, Hints):
         places = torch.tensor([*range(len(SPECIALS)), *whole.encode(own.words)])
         weights["hints.names"] = places[decoder.hints.names]
-    widened = new_decoder(decoder.spec, decoder.project.in_features, len(whole))
+    widened = decoder_for(decoder.spec, decoder.project.in_features, whole, tagger)
     widened.load_state_dict(weights)
     return widened.eval()

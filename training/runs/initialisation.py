@@ -2,8 +2,10 @@
 
 import torch
 
+from swincap.bundles.bundle import Bundle
 from swincap.decoders.decoder import Decoder
-from swincap.decoders.factory import new_decoder
+from swincap.decoders.factory import decoder_for
+from swincap.decoders.hints import Hints
 from swincap.encoders.protocol import Encoder
 from swincap.specs import DecoderSpec, SearchSpec
 from training.features.cache import FeatureCache
@@ -28,7 +30,8 @@ def initialise(plan: Plan, frozen: Encoder | None, context: RunContext) -> tuple
 
         backbone, inputs = load_backbone(plan.encoder), PixelInputs(size, recipe)
     sample = inputs(examples[:1], 0)
-    decoder = _first_decoder(plan, (backbone(sample) if backbone else sample).shape[-1])
+    width = (backbone(sample) if backbone else sample).shape[-1]
+    decoder = _first_decoder(plan, width, context.teacher)
     critic = None
     if recipe.self_critical:
         dangling = plan.vocabulary.encode(plan.dangling_words)
@@ -38,18 +41,19 @@ def initialise(plan: Plan, frozen: Encoder | None, context: RunContext) -> tuple
     return Network(backbone, decoder, recipe, critic, styles), inputs
 
 
-def _first_decoder(plan: Plan, feature_size: int) -> Decoder:
+def _first_decoder(plan: Plan, feature_size: int, teacher: Bundle | None) -> Decoder:
     torch.manual_seed(plan.recipe.seed)
-    decoder = new_decoder(plan.recipe.part(DecoderSpec), feature_size, len(plan.vocabulary))
+    decoder = decoder_for(plan.recipe.part(DecoderSpec), feature_size, plan.vocabulary, plan.tagger)
     weights = decoder.state_dict()  # shares the decoder's memory
     if plan.word_vectors is not None:
         weights["embedding.weight"].copy_(plan.word_vectors)
-    if plan.base:
-        for name, learned in plan.base.decoders[0].state_dict().items():
-            weights[name][: len(learned)] = learned  # new words are the rows after the old ones
-    elif decoder.hints:
+    if start := plan.base or teacher:
+        for name, learned in start.decoders[0].state_dict().items():
+            if plan.base or not name.startswith(("norm.", "project.")):  # those read the encoder
+                weights[name][: len(learned)] = learned  # new words are the rows after the old
+    elif isinstance(decoder.hints, Hints):
         copy_classifier(decoder.hints, plan.encoder)
-    if decoder.hints:
+    if isinstance(decoder.hints, Hints):
         name_classes(decoder.hints, plan.vocabulary)
     decoder.embedding.requires_grad_(not plan.recipe.freeze_embeddings)
     return decoder

@@ -12,8 +12,13 @@ from torch import Tensor
 
 from swincap.bundles.bundle import Bundle
 from swincap.bundles.manifest import Manifest, SeededSplit
+from swincap.bundles.reading import read_bundle
+from swincap.bundles.store import list_models
 from swincap.decoders.decoder import Decoder
+from swincap.errors import InvalidOptionError
 from swincap.specs import DecoderSpec, EncoderSpec, SearchSpec, TokenizerRules
+from swincap.tags.kinds import KindClassifier
+from swincap.tags.tagger import Tagger
 from swincap.text.vocabulary import Vocabulary
 from training.data.corpus import Corpus, with_dev
 from training.data.language_detection import main_language
@@ -23,6 +28,7 @@ from training.data.word_vectors import read_word_vectors
 from training.errors import DataError
 from training.features.encoder_choice import choose_encoder
 from training.recipe import Recipe
+from training.runs.context import RunContext
 
 _log = logging.getLogger(__name__)
 
@@ -38,6 +44,8 @@ class Plan:
     word_vectors: Tensor | None
     encoder: EncoderSpec
     base: Bundle | None
+    tagger: Tagger | None
+    kinds: KindClassifier | None
 
     @functools.cached_property
     def identity(self) -> str:
@@ -68,10 +76,12 @@ class Plan:
             seeded_splits=self.corpus.seeded,
             drawn_dev=self.corpus.drawn_dev,
         )
-        return Bundle(folder.resolve(), manifest, self.vocabulary, [decoder])
+        bundle = Bundle(folder.resolve(), manifest, self.vocabulary, [decoder])
+        return replace(bundle, tagger=self.tagger, kinds=self.kinds)
 
 
-def plan_run(corpus: Corpus, recipe: Recipe, base: Bundle | None) -> Plan:
+def plan_run(corpus: Corpus, recipe: Recipe, context: RunContext) -> Plan:
+    base = context.base
     corpus = replace(corpus, notices=copy.deepcopy(corpus.notices))  # a study's runs share it
     if recipe.splits != "none":
         corpus = with_dev(corpus, SeededSplit(seed=recipe.seed, group_column=recipe.group_column))
@@ -82,7 +92,12 @@ def plan_run(corpus: Corpus, recipe: Recipe, base: Bundle | None) -> Plan:
     language = recipe.language or main_language([row.caption for e in examples for row in e.rows])
     sizes = ", ".join(f"{len(corpus.part(split))} {split}" for split in SPLITS)
     _log.info("Photos: %s. Language: %s.", sizes, language)
-    known = base.vocabulary.words if base else []
+    encoder = base.encoder if base else choose_encoder(recipe)
+    tagger, kinds = _inherited(recipe, encoder, context)
+    start = base or context.teacher
+    known = [*start.vocabulary.words] if start else []
+    if recipe.tag_hints and tagger:
+        known += [word for tag in tagger.names for word in tag.name.split()]
     samples, vocabulary = prepare_samples(examples, recipe, language, known, corpus.notices)
     corpus.notices.log()
     dangling = dangling_words(
@@ -93,5 +108,33 @@ def plan_run(corpus: Corpus, recipe: Recipe, base: Bundle | None) -> Plan:
         torch.manual_seed(recipe.seed)
         vectors = read_word_vectors(recipe.word_vectors, vocabulary, language)
         recipe = recipe.model_copy(update={"embedding_size": vectors.shape[1]})
-    encoder = base.encoder if base else choose_encoder(recipe)
-    return Plan(corpus, recipe, language, samples, vocabulary, dangling, vectors, encoder, base)
+    return Plan(
+        corpus,
+        recipe,
+        language,
+        samples,
+        vocabulary,
+        dangling,
+        vectors,
+        encoder,
+        base,
+        tagger,
+        kinds,
+    )
+
+
+def _inherited(
+    recipe: Recipe, encoder: EncoderSpec, context: RunContext
+) -> tuple[Tagger | None, KindClassifier | None]:
+    """They hold for the frozen encoder that they were fitted on."""
+    if context.tagger:
+        return context.tagger, context.kinds
+    if base := context.base:
+        tagger = base.tagger if recipe.tag_hints or not recipe.fine_tune else None
+        return tagger, None if recipe.fine_tune else base.kinds
+    if not recipe.tag_hints:
+        return None, None
+    for bundle in map(read_bundle, list_models().values()):
+        if bundle.tagger and bundle.encoder.fingerprint == encoder.fingerprint:
+            return bundle.tagger, bundle.kinds
+    raise InvalidOptionError("--tag-hints needs the encoder of a built-in model: swin-t or siglip.")

@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 
 def train(corpus: Corpus, recipe: Recipe, out: Path, context: RunContext) -> Outcome:
     """Resumes a run with the same data and settings, or returns its outcome if it finished."""
-    processes, plan = context.processes, plan_run(corpus, recipe, context.base)
+    processes, plan = context.processes, plan_run(corpus, recipe, context)
     if finished := processes.gather(read_outcome(out, plan.identity))[0]:
         _log.info("%s is already trained, with this data and these settings.", out)
         return finished

@@ -32,8 +32,11 @@ class OnnxStepper:
 
     def step(self, memory: Memory, state: Tensor, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         given = memory._asdict() | {"state": state.flatten(2)}
+        given["hints"] = memory.hints[:, : self.vocabulary_size]
         inputs = {name: given[name].numpy() for name in _FLOATS} | {"words": words.numpy()}
         logits, next_state, gated_attention = map(torch.from_numpy, self._session.run(None, inputs))
+        if hints := self._decoder.hints:
+            logits = hints.complete(logits, words, memory.hints[:, None])
         return logits, next_state.view_as(state), gated_attention
 
 
@@ -98,7 +101,7 @@ class _Step(Graph):
         )
         logits = self._linear(mixed, "embedding" if self._spec.tie_embeddings else "untied")
         logits = op("Add", logits, self._weights["word_bias"])
-        if not self._spec.class_hints:
+        if "hints.trust.weight" not in self._weights:
             return logits
         trust = self._linear(hidden, "hints.trust")
         return op("Add", logits, op("Mul", trust, op("Unsqueeze", "hints", [1])))

@@ -1,10 +1,17 @@
 """The rules of English."""
 
+import itertools
+from collections.abc import Sequence
+
 import regex
 
 from swincap.text.languages.language import Language
 
 _DETACHED_CLITIC = regex.compile(r"(?<=\w) ('s|n't)\b")  # Flickr8k writes "a dog 's mouth"
+
+_VOWEL_SOUND = regex.compile(
+    r"(?!eu|ewe|one$|u[bklrst][aeiou]|uni|usb)[aeiou]|hour|honest|x$|suv|rv"
+)
 
 
 class English(Language):
@@ -15,6 +22,14 @@ class English(Language):
         "through near next beside behind between across along around against towards toward "
         "during atop among very".split()
     )
+    gendered = (("man", "woman", "person"), ("men", "women", "people"), ("boy", "girl", "child"))
 
     def normalize(self, text: str) -> str:
         return _DETACHED_CLITIC.sub(r"\1", text)
+
+    def fold_articles(self, words: Sequence[str]) -> list[str]:
+        return ["a" if word == "an" else word for word in words]
+
+    def unfold_articles(self, words: Sequence[str]) -> list[str]:
+        pairs = itertools.pairwise([*words, ""])
+        return ["an" if word == "a" and _VOWEL_SOUND.match(then) else word for word, then in pairs]

@@ -1,5 +1,6 @@
 """A language's rules. The defaults suit any language written with spaces."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 
@@ -8,6 +9,8 @@ class Language:
     function_words: ClassVar[frozenset[str]] = frozenset()
     # Whether each word must be a syllable that `is_syllable` allows.
     syllabic: ClassVar[bool] = False
+    # A masculine word, its feminine, and the word that says neither.
+    gendered: ClassVar[Sequence[tuple[str, str, str]]] = ()
 
     def normalize(self, text: str) -> str:
         """Lower-case text, before it is cut into words."""
@@ -15,6 +18,13 @@ class Language:
 
     def respell(self, word: str) -> str:
         return word
+
+    def fold_articles(self, words: Sequence[str]) -> list[str]:
+        """One form for an article whose form follows from the next word."""
+        return list(words)
+
+    def unfold_articles(self, words: Sequence[str]) -> list[str]:
+        return list(words)
 
     def is_syllable(self, word: str) -> bool:
         return True

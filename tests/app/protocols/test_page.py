@@ -101,3 +101,13 @@ def test_the_page_asks_for_the_key_and_warns_of_low_confidence(page, store):
 def test_the_api_reference_needs_no_other_host(page, server):
     page.goto(f"{server.base_url}/docs")
     expect(page.get_by_text("/caption/batch").first).to_be_visible()
+
+
+def test_pointing_at_a_tag_frames_it(page, tagged):
+    with in_thread(model=str(tagged)) as server:
+        page.goto(str(server.base_url))
+        upload(page, encoded(scene("red", "right")))
+        expect(page.locator("#kind")).to_contain_text("photo")
+        page.get_by_role("button", name="cherry tomato").focus()
+        frame, stage = (page.locator(each).bounding_box() for each in ("#tag-box", "#stage"))
+        assert frame["x"] + frame["width"] / 2 > stage["x"] + stage["width"] / 2

@@ -63,3 +63,16 @@ def test_there_is_a_way_out_when_every_word_is_blocked():
     rules = Rules(FIRST_WORD + 1, features.device, dangling=[FIRST_WORD])
     (found,) = beam_search([decoder], features, SearchSpec(no_repeat=1), rules)
     assert found.hypotheses[0].words == [FIRST_WORD]
+
+
+@pytest.mark.parametrize(
+    ("man", "woman", "banned", "word"),
+    [(0.5, 0.3, [], C), (0.7, 0.1, [], A), (0.1, 0.7, [], B), (0.5, 0.3, [[C]], A)],
+)
+def test_person_stands_in_for_a_guess_between_man_and_woman(man, woman, banned, word):
+    decoder = unigram_decoder(0.15, man, woman, 0.05)
+    rules = Rules(decoder.vocabulary_size, torch.device("cpu"), banned=banned, gendered=[[A, B, C]])
+    spec = SearchSpec(max_length=1, gender_certainty=0.8)
+    assert beam_search([decoder], torch.zeros(1, 4, 10), spec, rules)[0].hypotheses[0].words == [
+        word
+    ]

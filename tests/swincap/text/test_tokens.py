@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from swincap.text.languages import language_of
 from swincap.text.languages.vietnamese import is_syllable, respell
 from swincap.text.tokens import compose, tokenize
 from swincap.text.vocabulary import UNKNOWN, Vocabulary
@@ -68,3 +69,15 @@ def test_markup_from_a_web_page_is_not_words():
     pasted = '<B>Fish</B>&nbsp;&amp; <a href="x">chips</a><br/>caf&eacute;&notes <on a plate>'
     words = ["fish", "chips", "café", "notes", "on", "a", "plate"]
     assert tokenize(pasted, "en", keep_numbers=False) == words
+
+
+@pytest.mark.parametrize(
+    "phrase",
+    "an accordion,a unicycle,an umbrella,a ukulele,an hourglass,a horse,an x ray,a usb stick".split(
+        ","
+    ),
+)
+def test_a_folded_article_comes_back(phrase):
+    english = language_of("en")
+    folded = english.fold_articles(phrase.split())
+    assert folded[0] == "a" and english.unfold_articles(folded) == phrase.split()

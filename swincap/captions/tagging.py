@@ -1,0 +1,86 @@
+"""A tagger at work beside a decoder: the answer's tags, and what they say of its words.
+
+Shapes: B photos, T tags, V vocabulary.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from swincap.captions.answer import Tag
+from swincap.captions.boxes import box_around, grids_of
+from swincap.captions.options import Options
+from swincap.images import Photo
+from swincap.tags.mentions import ALSO_ADJECTIVES, Mentions
+from swincap.tags.tagger import Tagger
+from swincap.text.vocabulary import Vocabulary
+
+_LEAST_CONFIDENCE = 0.02  # of a tag in an answer
+_SEEN = 0.6  # above this confidence, naming a thing costs nothing
+
+
+class Tagging:
+    def __init__(self, tagger: Tagger, vocabulary: Vocabulary, banned: Sequence[str]) -> None:
+        self._tagger, self._vocabulary = tagger, vocabulary
+        names, device = tagger.names, tagger.weight.device
+        self._mentions = Mentions(names)
+        barred = [any(f" {b} " in f" {form} " for b in banned for form in e.forms) for e in names]
+        self._allowed = ~torch.tensor(barred)
+        self._things = torch.tensor([each.phrase is not None for each in names])
+        # Only a probe can say that a thing is absent. Any tag with the word in it vouches for it.
+        probed = [names[tag] for tag in tagger.probed.tolist() if names[tag].phrase]
+        checked = {form for each in probed for form in each.forms + each.synonyms} - ALSO_ADJECTIVES
+        checked &= set(vocabulary.words)
+        vouched = {
+            (tag, *vocabulary.encode([word]))
+            for tag, each in enumerate(names)
+            for form in each.forms + each.synonyms
+            for word in checked.intersection(form.split())
+        }
+        self._vouched = torch.tensor(sorted(vouched), device=device).long().view(-1, 2).T
+
+    def confidences(self, features: Tensor) -> Tensor:
+        """(B, T). Photo by photo, since a batch would alter the last bits."""
+        return torch.cat([self._tagger(each) for each in features.split(1)])
+
+    def doubts(self, confidences: Tensor) -> Tensor:
+        """(B, V): how far, in log-odds, each word's thing is from being seen. Else 0."""
+        tags, words = self._vouched
+        doubts = (torch.tensor(_SEEN).logit() - confidences[:, tags].logit(1e-4)).relu()
+        blank = doubts.new_zeros(len(doubts), len(self._vocabulary))
+        return blank.scatter_reduce(1, words.expand_as(doubts), doubts, "amin", include_self=False)
+
+    def support(self, confidences: Tensor, words: Sequence[int]) -> list[float]:
+        """For the judge: how well one photo's tags agree with a sentence."""
+        confidences = confidences.cpu()
+        named = torch.zeros_like(self._things)
+        named[list(self._mentions(self._vocabulary.decode(words)))] = True
+        said = confidences[named & self._things].tolist() or [0.0]
+        unsaid = float((confidences * (self._things & ~named)).max())
+        first = next(iter(self._mentions(self._vocabulary.decode(words))), None)
+        return [max(said), min(said), unsaid, 0.0 if first is None else float(confidences[first])]
+
+    def surest_thing(self, confidences: Tensor) -> tuple[str, int, float]:
+        """Its phrase, its index and its confidence."""
+        confidence, tag = (confidences.cpu() * (self._things & self._allowed)).max(0)
+        return self._tagger.names[tag].phrase or "", int(tag), float(confidence)
+
+    def locate(self, features: Tensor, tags: Sequence[int]) -> Tensor:
+        return self._tagger.locate(features, torch.tensor(tags, device=features.device)).cpu()
+
+    def tags(
+        self, photo: Photo, features: Tensor, confidences: Tensor, options: Options
+    ) -> list[Tag]:
+        values, order = (confidences.cpu() * self._allowed).sort(descending=True, stable=True)
+        order = order[values >= _LEAST_CONFIDENCE][: options.tags]
+        tags = [
+            Tag(name=self._tagger.names[tag].name, confidence=round(value, 4))
+            for tag, value in zip(order.tolist(), values.tolist(), strict=False)
+        ]
+        if tags and options.attention:
+            for tag, grid in zip(
+                tags, grids_of(self.locate(features, order.tolist())), strict=True
+            ):
+                tag.box = box_around(grid, photo.width, photo.height)
+        return tags

@@ -1,0 +1,60 @@
+"""A photo's tags, as hints for the words that name them.
+
+A name's first word gains as far as the decoder's state trusts hints. Each later word gains only
+after the one before it, so that "coffee maker" is written whole, even if no caption had it.
+"""
+
+import itertools
+
+import torch
+from torch import Tensor, nn
+
+from swincap.specs import DecoderSpec
+from swincap.tags.tagger import Tagger
+from swincap.text.vocabulary import UNKNOWN, Vocabulary
+
+# Gains start high enough to write a word that training never met, and fall for those it does meet.
+_FIRST_GAIN, _LATER_GAIN = 1.5, 4.0
+_PACE = 3.0  # of a gain's logarithm, against the other weights
+
+
+class TagHints(nn.Module):
+    starts: Tensor  # (2, any): a tag, and a word that starts its name
+    pairs: Tensor  # (3, any): a tag, a word of its name, and the next
+
+    def __init__(self, spec: DecoderSpec, tagger: Tagger, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self.tagger, self._words = tagger, len(vocabulary)
+        names = [
+            (tag, vocabulary.encode(form.split()))
+            for tag, each in enumerate(tagger.names)
+            for form in each.forms
+        ]
+        names = [(tag, ids) for tag, ids in names if UNKNOWN not in ids]
+        starts = sorted({(tag, ids[0]) for tag, ids in names})
+        pairs = sorted({(tag, *pair) for tag, ids in names for pair in itertools.pairwise(ids)})
+        self.register_buffer("starts", torch.tensor(starts).long().view(-1, 2).T, False)
+        self.register_buffer("pairs", torch.tensor(pairs).long().view(-1, 3).T, False)
+        self.gains = nn.Parameter(torch.zeros(2 * len(tagger.names)))
+        self.topic = nn.Linear(spec.embedding_size, spec.embedding_size, bias=False)
+        self.trust = nn.Linear(spec.hidden_size, 1)
+        nn.init.constant_(self.trust.bias, 0.5)
+
+    def forward(self, features: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor]:
+        """A strength for each word and then each pair, and a mix of the (V, E) embeddings."""
+        with torch.no_grad():
+            confidences = self.tagger(features)
+        first, later = (_PACE * self.gains).exp().chunk(2)
+        strengths, (tags, words) = (20 * confidences).log1p(), self.starts
+        blank = strengths.new_zeros(len(features), self._words)
+        starting = (strengths * first * _FIRST_GAIN)[:, tags]
+        by_word = blank.scatter_reduce(1, words.expand_as(starting), starting, "amax")
+        by_pair = (strengths * later * _LATER_GAIN)[:, self.pairs[0]]
+        topic = self.topic(confidences[:, tags].to(embeddings.dtype) @ embeddings[words])
+        return torch.cat([by_word, by_pair], 1).to(embeddings.dtype), topic
+
+    def complete(self, logits: Tensor, words: Tensor, hints: Tensor) -> Tensor:
+        """Raise the (..., V) logits of what follows the last (...) words in a name."""
+        _, before, after = self.pairs
+        gains = hints[..., self._words :] * (words[..., None] == before)
+        return logits.index_add_(-1, after, gains.to(logits.dtype))

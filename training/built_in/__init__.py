@@ -1,0 +1,1 @@
+"""What makes the built-in models: their photos, tags, kinds and model-written captions."""

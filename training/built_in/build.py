@@ -1,0 +1,176 @@
+"""Rebuild a built-in model into the store: `python -m training.built_in.build NAME DATA RUNS`.
+
+Features are cached and runs resume, so the same command goes on after a kill.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from swincap.bundles.bundle import Bundle
+from swincap.bundles.manifest import FORMAT_VERSION
+from swincap.bundles.reading import read_bundle
+from swincap.bundles.store import BUILT_IN
+from swincap.specs import SearchSpec
+from swincap.system.commands import new_program, run
+from swincap.tags.kinds import Kind
+from training.built_in import photos
+from training.built_in.corpus import Written, corpus_of, rows_for, written_captions
+from training.built_in.judges import with_everyday_judge
+from training.built_in.kinds import fit_kinds
+from training.built_in.sets import Features, Sets
+from training.built_in.taggers import fit_siglip_tagger, fit_swin_tagger
+from training.commands.options import CACHE_LIMIT
+from training.commands.setup import run_context
+from training.data.corpus import Corpus
+from training.data.photo_check import check_photos
+from training.data.readers.rows import ColumnNames
+from training.data.sources import gather
+from training.evaluation.calibration import calibrate
+from training.evaluation.captioning import Evaluator
+from training.recipe import Recipe, build_recipe
+from training.runs.context import RunContext
+from training.runs.publishing import publish
+from training.runs.train import train
+
+program = new_program("Rebuild a built-in model.")
+
+_ENGLISH: dict[Kind, list[str]] = {
+    "drawing": ["a drawing of {}", "a drawing"],
+    "screenshot": ["a screenshot"],
+    "document": ["a document with text", "a document"],
+    "chart": ["a chart"],
+    "logo": ["a logo"],
+    "blank": ["a blank picture"],
+}
+_VIETNAMESE: dict[Kind, list[str]] = {
+    "drawing": ["một bức vẽ"],
+    "screenshot": ["một ảnh chụp màn hình"],
+    "document": ["một tài liệu"],
+    "chart": ["một biểu đồ"],
+    "logo": ["một logo"],
+    "blank": ["một ảnh trống"],
+}
+_WORDS: dict[str, dict[str, Any]] = {
+    "en-large": {"encoder": "siglip", "epochs": 6},
+    "en": {"encoder": "swin-t", "epochs": 4, "weight": "retrieved=0.5"},
+}
+_SELF_CRITICAL_STEPS = 400
+
+
+@program.command()
+def en_large(data: Path, runs: Path) -> None:
+    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as context:
+        siglip = Features("siglip", context)
+        sets = Sets(data, siglip)
+        tagger = fit_siglip_tagger(sets, siglip, context.cache)
+        written = written_captions(sets, siglip, tagger, context.cache)
+        kinds = fit_kinds(data, siglip, sets.training_photos)
+        corpus = corpus_of(sets, [written], context.cache)
+        _build("en-large", corpus, data, runs, replace(context, tagger=tagger, kinds=kinds))
+
+
+@program.command()
+def en(data: Path, runs: Path) -> None:
+    """Taught by the store's en-large."""
+    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as context:
+        siglip, swin = Features("siglip", context), Features("swin-t", context)
+        sets, teacher = Sets(data, siglip), read_bundle(BUILT_IN / "en-large")
+        assert teacher.tagger
+        written = written_captions(sets, siglip, teacher.tagger, context.cache)
+        corpus = corpus_of(sets, [written, taught_captions(teacher, sets, context)], context.cache)
+        tagger = fit_swin_tagger(sets, siglip, swin, teacher.tagger)
+        kinds = fit_kinds(data, swin, sets.training_photos)
+        _build(
+            "en", corpus, data, runs, replace(context, tagger=tagger, kinds=kinds, teacher=teacher)
+        )
+
+
+@program.command()
+def vi(data: Path, trained: Path) -> None:
+    """Give a trained vi the kinds of the store's en, and a judge from the dev photos of sports-vi.
+
+    The sets that people captioned have too few dev photos for one.
+    """
+    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as context:
+        bundle = replace(read_bundle(trained), kinds=read_bundle(BUILT_IN / "en").kinds)
+        evaluator = Evaluator(bundle, context.open_encoder(bundle.encoder), context.cache)
+        recipe = build_recipe(None, Path(__file__).with_name("vi.toml"), {})
+        sport = gather([data / "sports-vi/captions.csv"], [], ColumnNames())
+        sets = {"uit-viic": "captions.json", "coco": "captions_vi.json"}
+        files, folders = (
+            [data / k / v for k, v in sets.items()],
+            [data / k / "images" for k in sets],
+        )
+        corpus = check_photos(gather(files, folders, ColumnNames()), context.cache)
+        known = Corpus(sport.part("dev") + sport.part("train")[::3] + corpus.part("train"))
+        bundle = calibrate(bundle, known, evaluator)
+        _ship("vi", bundle, corpus, recipe, context, _VIETNAMESE)
+
+
+def taught_captions(teacher: Bundle, sets: Sets, context: RunContext) -> Written:
+    """What the teacher writes for each photo that has no caption in the style of COCO's."""
+    paths = [each.path for each in sets.paragraphs] + sets.objects + sets.scenes + sets.unseen
+    evaluator = Evaluator(teacher, context.open_encoder(teacher.encoder), context.cache)
+    captions = map(evaluator.pipeline.text_of, evaluator.search(paths))
+    return {
+        path: rows_for(path, "teacher", [text]) for path, text in zip(paths, captions, strict=True)
+    }
+
+
+def _build(name: str, corpus: Corpus, data: Path, runs: Path, context: RunContext) -> None:
+    learn_words(name, corpus, runs, context)
+    criticise(name, corpus, runs, context)
+    finish(name, corpus, data, runs, context)
+
+
+def learn_words(name: str, corpus: Corpus, runs: Path, context: RunContext) -> None:
+    recipe = _recipe(name, None, _WORDS[name] | {"other_style": "paragraphs"})
+    train(corpus, recipe, runs / f"{name}-words", context)
+
+
+def criticise(name: str, corpus: Corpus, runs: Path, context: RunContext) -> None:
+    """The paragraphs' sentences taught words, and are no model of a caption."""
+    base = read_bundle(runs / f"{name}-words")
+    recipe = _recipe(name, "self-critical", {"steps": _SELF_CRITICAL_STEPS}, base)
+    kept = (
+        replace(e, rows=[r for r in e.rows if r.file.name != "paragraphs"]) for e in corpus.examples
+    )
+    train(
+        Corpus([each for each in kept if each.rows]),
+        recipe,
+        runs / name,
+        replace(context, base=base),
+    )
+
+
+def finish(name: str, corpus: Corpus, data: Path, runs: Path, context: RunContext) -> None:
+    recipe, bundle = _recipe(name, None, {}), read_bundle(runs / name)
+    bundle = bundle.with_manifest(search=recipe.part(SearchSpec))
+    evaluator = Evaluator(bundle, context.open_encoder(bundle.encoder), context.cache)
+    bundle = with_everyday_judge(bundle, corpus, photos.subjects(data, "dev"), evaluator)
+    _ship(name, bundle, corpus, recipe, context, _ENGLISH)
+
+
+def _recipe(
+    name: str, stage: str | None, flags: dict[str, Any], base: Bundle | None = None
+) -> Recipe:
+    return build_recipe(stage, Path(__file__).with_name(f"{name}.toml"), flags, base)
+
+
+def _ship(
+    name: str,
+    bundle: Bundle,
+    corpus: Corpus,
+    recipe: Recipe,
+    context: RunContext,
+    plain: dict[Kind, list[str]],
+) -> None:
+    bundle = bundle.with_manifest(
+        format_version=FORMAT_VERSION, version=recipe.version, plain_captions=plain
+    )
+    publish(replace(bundle, folder=BUILT_IN / name), corpus, recipe, context, [])
+
+
+if __name__ == "__main__":
+    run(program, "build")

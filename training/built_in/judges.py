@@ -1,0 +1,32 @@
+"""Fit a built-in model's confidence on everyday pictures, and not on its own kind alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+
+from swincap.bundles.bundle import Bundle
+from training.built_in.photos import Subject
+from training.data.corpus import Corpus
+from training.evaluation.calibration import judge_for, ranks_of
+from training.evaluation.captioning import Evaluator
+from training.evaluation.scoring import cider_of_each
+
+_DOUBTED = 0.25  # the share of the subjects' dev photos that falls below the threshold
+
+
+def with_everyday_judge(
+    bundle: Bundle, corpus: Corpus, subjects: Sequence[Subject], evaluator: Evaluator
+) -> Bundle:
+    """A caption is worth 1 if it names its subject, or has at least the median CIDEr."""
+    dev = corpus.part("dev")
+    paths = [each.path for each in subjects] + [each.path for each in dev]
+    hypotheses = evaluator.search(paths)
+    captions = [*map(evaluator.pipeline.text_of, hypotheses)]
+    named = torch.tensor([s.is_named_in(text) for s, text in zip(subjects, captions, strict=False)])
+    ranks = ranks_of(cider_of_each(captions[len(subjects) :], [e.references for e in dev], "en"))
+    targets = torch.cat([named.float(), (2 * ranks).clamp(max=1)])
+    train = [each.path for each in corpus.part("train")]
+    judge, confidences = judge_for(bundle, evaluator, train, paths, hypotheses, targets)
+    threshold = round(float(confidences[: len(subjects)].quantile(_DOUBTED)), 3)
+    return replace(bundle, judge=judge).with_manifest(low_confidence_below=threshold)
