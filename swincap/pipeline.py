@@ -52,6 +52,7 @@ class Pipeline:
         self.tagging = bundle.tagger and Tagging(
             copy.deepcopy(bundle.tagger).to(encoder.device), self._vocabulary, self._banned
         )
+        self._hinting = self.tagging if manifest.decoder.tag_hints else None
         int8 = manifest.encoder.cpu_precision == "int8"
         self._steppers = [
             open_stepper(decoder, encoder.device, encoder.backend, int8=int8)
@@ -66,6 +67,7 @@ class Pipeline:
             encoder.device,
             banned=self._banned_ids(),
             dangling=self._vocabulary.encode(manifest.dangling_words),
+            things=self._hinting.nouns if self._hinting else [],
             gendered=[
                 ids
                 for ids in map(self._vocabulary.encode, self._language.gendered)
@@ -185,6 +187,8 @@ class Pipeline:
         if not sentences:
             sentences = [self._judged(h, features, tags) for h in [found.hypotheses[0], *others]]
             maps = found.attention if options.raw_attention else found.evidence
+            if self._hinting and maps is not None and not options.raw_attention:
+                maps = self._hinting.evidence(maps, features, tags, found.hypotheses[0].words)
             sentences[0] = sentences[0]._replace(maps=maps)
         best, *rest = sentences
         caption = Caption(

@@ -18,6 +18,7 @@ from swincap.text.vocabulary import Vocabulary
 
 _LEAST_CONFIDENCE = 0.02  # of a tag in an answer
 _SEEN = 0.6  # above this confidence, naming a thing costs nothing
+_MOST_OF_A_MAP = 0.9
 
 
 class Tagging:
@@ -39,6 +40,12 @@ class Tagging:
             for word in checked.intersection(form.split())
         }
         self._vouched = torch.tensor(sorted(vouched), device=device).long().view(-1, 2).T
+        # A hint lasts the whole sentence, and would have it say "a stove with a stove".
+        names_of = [
+            form.split() for each in names if each.phrase for form in each.forms + each.synonyms
+        ]
+        leading = {word for each in names for word in each.name.split()[:-1]}
+        self.nouns = vocabulary.encode(sorted({words[-1] for words in names_of} - leading))
 
     def confidences(self, features: Tensor) -> Tensor:
         """(B, T). Photo by photo, since a batch would alter the last bits."""
@@ -60,6 +67,18 @@ class Tagging:
         unsaid = float((confidences * (self._things & ~named)).max())
         first = next(iter(self._mentions(self._vocabulary.decode(words))), None)
         return [max(said), min(said), unsaid, 0.0 if first is None else float(confidences[first])]
+
+    def evidence(
+        self, maps: Tensor, features: Tensor, confidences: Tensor, words: Sequence[int]
+    ) -> Tensor:
+        """A word that names a tag rests on its hint too, so it shares that tag's map."""
+        if spans := list(self._mentions.spans(self._vocabulary.decode(words))):
+            maps = maps.clone()
+            located = self.locate(features, [tag for tag, _ in spans])
+            for (tag, span), own in zip(spans, located, strict=True):
+                share = _MOST_OF_A_MAP * min(1, float(confidences[tag]) / _SEEN)
+                maps[span.start : span.stop].lerp_(own, share)
+        return maps
 
     def surest_thing(self, confidences: Tensor) -> tuple[str, int, float]:
         """Its phrase, its index and its confidence."""

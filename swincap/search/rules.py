@@ -25,8 +25,9 @@ class Rules:
         banned: Iterable[Sequence[int]] = (),
         dangling: Sequence[int] = (),
         gendered: Sequence[Sequence[int]] = (),
+        things: Sequence[int] = (),
     ) -> None:
-        """`gendered` holds triples, as a `Language` does."""
+        """`gendered` holds triples, as a `Language` does. Each of `things` is named once."""
         by_length: defaultdict[int, list[Sequence[int]]] = defaultdict(list)
         for phrase in banned:
             by_length[len(phrase)].append(phrase)
@@ -40,6 +41,9 @@ class Rules:
         self._phrases = [torch.tensor(each, device=device) for each in by_length.values()]
         self._dangling = torch.zeros(vocabulary_size, device=device)  # 1 for such a word
         self._dangling[list(dangling)] = 1
+        self._things = torch.zeros(vocabulary_size, device=device) if things else None
+        if self._things is not None:
+            self._things[list(things)] = -_SOFT_PENALTY
 
     def apply(self, log_probs: Tensor, history: Tensor, spec: SearchSpec) -> Tensor:
         """The score (B, K, V) of each next word, after the words in `history` (B, K, T)."""
@@ -55,6 +59,8 @@ class Rules:
             scores[..., END] = -math.inf
             return scores
         scores[..., END] -= _SOFT_PENALTY * self._dangling[history[..., -1]]
+        if self._things is not None and spec.no_repeat:
+            scores.scatter_add_(-1, history, self._things[history])
         if 0 < spec.no_repeat <= position:
             _block(scores, history, history.unfold(-1, spec.no_repeat, 1), _SOFT_PENALTY)
         for phrases in self._phrases:

@@ -1,6 +1,6 @@
 """Which tags an English sentence names."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from swincap.tags.tagger import TagName
 from swincap.text.languages.english import English
@@ -19,8 +19,15 @@ class Mentions:
         self._longest = max(map(len, self._tags))
 
     def __call__(self, words: Sequence[str]) -> dict[int, int]:
-        """Each tag, with the place of its last word. A "hot dog" is no dog."""
-        found, start = dict[int, int](), 0
+        """Each tag, with the place of the last word of its first mention."""
+        found = dict[int, int]()
+        for tag, span in self.spans(words):
+            found.setdefault(tag, span[-1])
+        return found
+
+    def spans(self, words: Sequence[str]) -> Iterator[tuple[int, range]]:
+        """The longest name wins: a "hot dog" is no dog."""
+        start = 0
         while start < len(words):
             ends = range(min(start + self._longest, len(words)), start, -1)
             end = next((e for e in ends if tuple(words[start:e]) in self._tags), start)
@@ -28,6 +35,5 @@ class Mentions:
                 end == len(words) or words[end] in English.function_words - {"and"}
             )
             if end > start and not describes:
-                found.setdefault(self._tags[tuple(words[start:end])], end - 1)
+                yield self._tags[tuple(words[start:end])], range(start, end)
             start = max(end, start + 1)
-        return found

@@ -3,6 +3,7 @@
 Shapes: B photos, N cells, C feature width, R classes, T tags, P tags that have a probe.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 
 import torch
@@ -85,6 +86,13 @@ class Tagger(nn.Module):
 
 
 def as_maps(scores: Tensor) -> Tensor:
-    """Rows that sum to 1: how far each cell scores above the mean."""
-    above = (scores.float() - scores.float().mean(-1, True)).relu() + 1e-12
-    return above / above.sum(-1, True)
+    """Rows that sum to 1: the square of how far each cell is above the mean, lightly blurred."""
+    above = (scores.float() - scores.float().mean(-1, True)).relu().square()
+    side, blur = (
+        math.isqrt(scores.shape[-1]),
+        above.new_tensor([[[[1, 2, 1], [2, 6, 2], [1, 2, 1]]]]),
+    )
+    maps = (
+        nn.functional.conv2d(above.view(-1, 1, side, side), blur, padding=1).view_as(above) + 1e-12
+    )
+    return maps / maps.sum(-1, True)

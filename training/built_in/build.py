@@ -52,7 +52,7 @@ _VIETNAMESE: dict[Kind, list[str]] = {
     "blank": ["một ảnh trống"],
 }
 _WORDS: dict[str, dict[str, Any]] = {
-    "en-large": {"encoder": "siglip", "epochs": 6},
+    "en-large": {"encoder": "siglip", "epochs": 5},
     "en": {"encoder": "swin-t", "epochs": 4, "weight": "retrieved=0.5"},
 }
 _SELF_CRITICAL_STEPS = 400

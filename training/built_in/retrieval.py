@@ -5,6 +5,8 @@ described photos. Of a photo's nearest sentences, those are kept that name nothi
 agree most with the rest (Devlin et al., 2015).
 """
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -21,7 +23,8 @@ from swincap.text.tokens import tokenize
 from training.built_in.sets import Features, Sets
 
 _WIDTH, _STEPS, _PAIRS, _SHARPNESS = 256, 300, 1024, 20
-_CANDIDATES, _LONGEST = 60, 13
+_CANDIDATES, _LONGEST, _FEWEST_USES = 80, 13, 10
+_PADDING = re.compile(r"\b(that (is|are)|there (is|are)|this is|shown|(picture|image) of)\b", re.I)
 _SEEN = 0.35  # a tag's confidence
 _GENDERS = (
     {*"man men boy boys guy male he his".split()},
@@ -36,8 +39,15 @@ def _words(text: str) -> list[str]:
 class Retriever:
     def __init__(self, sets: Sets, siglip: Features, tagger: Tagger) -> None:
         self._tagger, self._mentions = tagger, Mentions(tagger.names)
-        lines = (line.lower() for line in sets.sentences() if 6 <= len(line.split()) <= _LONGEST)
-        self._sentences = list(dict.fromkeys(lines))
+        lines = dict.fromkeys(
+            tuple(_words(line)) for line in sets.sentences() if not _PADDING.search(line)
+        )
+        uses = Counter(word for words in lines for word in words)
+        self._sentences = [  # a rare word is most often a slip of the keys
+            " ".join(words)
+            for words in lines
+            if 6 <= len(words) <= _LONGEST and min(uses[word] for word in words) >= _FEWEST_USES
+        ]
         self._bags = TfidfVectorizer(
             stop_words=sorted(English.function_words), min_df=3, sublinear_tf=True, dtype=np.float32
         )
@@ -77,7 +87,7 @@ class Retriever:
             )
             told, seen = _words(descriptions[photo]), set((tags > _SEEN).nonzero()[:, 0].tolist())
             seen |= set(self._mentions(told))
-            yield [text for text in ranked if self._fits(_words(text), told, seen)][:count]
+            yield [text for text in ranked if self._fits(text.split(), told, seen)][:count]
 
     def _fits(self, words: list[str], told: list[str], seen: set[int]) -> bool:
         unseen = any(self._tagger.names[tag].phrase for tag in self._mentions(words).keys() - seen)

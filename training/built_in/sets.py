@@ -23,7 +23,7 @@ from training.runs.context import RunContext
 
 # Encoding is the larger part of a build on a CPU, so the two largest sets are sampled.
 _FLICKR = {"train": 2500, "dev": 300}
-_PARAGRAPHS = 6000
+_PARAGRAPHS = 5000
 _SAME_PICTURE = 0.95  # a cosine between centred vectors
 
 

@@ -51,6 +51,7 @@ class ShortCaptions:
         """For one photo's vector, its surest tag, and the confidence that it shows a person."""
         plain = phrase_of(thing)
         if thing.section in ("place", "person"):
+            plain = f"the {thing.name}" if thing.name.endswith(("ocean", "sky")) else plain
             return [f"a view of {plain}" if thing.section == "place" else plain]
         colour = self._sure(pooled, "a photo of a {} object", _COLOURS + _NO_COLOUR, 0.75)
         fits = colour in _COLOURS and thing.section in _COLOURED and " of " not in thing.name

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from swincap.decoders.decoder import Decoder
+from swincap.decoders.decoder import Decoder, Memory
 from swincap.text.vocabulary import PAD, SPECIALS, START
 from training.fitting.self_critical import SelfCritic
 from training.recipe import Recipe
@@ -39,19 +39,30 @@ class Network(nn.Module):
     def forward(
         self, inputs: Tensor, words: Tensor, targets: Tensor, weights: Tensor, styles: Tensor
     ) -> Tensor:
-        recipe, features = self._recipe, self.encoder(inputs)
+        features = self.encoder(inputs)
         memory = self.decoder.memory_of(features)
+        lengths = (words != PAD).sum(-1)[:, : _ANCHORS if self._critic else None]
+        # Photos differ in how many captions they have, and captions in length. Read as a short
+        # half and a long one, they bring little padding.
+        places = lengths.nonzero()[lengths[lengths > 0].argsort(stable=True)]
+        loss = features.new_zeros((), dtype=torch.float)
+        for half in places.chunk(2):
+            photos, captions = half.T
+            own = lengths[photos, captions]
+            sentences = (each[photos, captions, None, : own[-1]] for each in (words, targets))
+            marks = (each[photos, captions, None] for each in (weights, styles))
+            share = own.sum() / lengths.sum()
+            loss = loss + share * self._word_loss(memory.select(photos), *sentences, *marks)
         if self._critic:
-            reinforced = self._critic.loss(self.decoder, features, memory, targets)
-            words, targets, weights, styles = (
-                each[:, :_ANCHORS] for each in (words, targets, weights, styles)
+            return (
+                self._critic.loss(self.decoder, features, memory, targets) + _ANCHOR_WEIGHT * loss
             )
-        photos, captions = (words[..., 0] != PAD).nonzero().T  # photos differ in how many they have
-        memory = memory.select(photos)
-        words, targets, weights, styles = (
-            each[photos, captions, None] for each in (words, targets, weights, styles)
-        )
-        present = words != PAD
+        return loss
+
+    def _word_loss(
+        self, memory: Memory, words: Tensor, targets: Tensor, weights: Tensor, styles: Tensor
+    ) -> Tensor:
+        recipe, present = self._recipe, words != PAD
         style = self.styles(styles) if self.styles else None
         targets, weights = targets[present], weights[..., None].expand_as(words)[present]
         logits, attention = self.decoder(memory, words, style)
@@ -59,11 +70,10 @@ class Network(nn.Module):
         if recipe.doubly_stochastic:
             loss = loss + recipe.doubly_stochastic * coverage_penalty(attention, present)
         if recipe.noise_weight:
-            logits, _ = self.decoder(
-                memory, with_noise(words, recipe.noise_rate, logits.shape[-1]), style
-            )
+            noisy = with_noise(words, recipe.noise_rate, logits.shape[-1])
+            logits, _ = self.decoder(memory, noisy, style)
             loss = loss + recipe.noise_weight * self._cross_entropy(logits, targets, weights)
-        return reinforced + _ANCHOR_WEIGHT * loss if self._critic else loss
+        return loss
 
     def _cross_entropy(self, logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         smoothing = self._recipe.label_smoothing

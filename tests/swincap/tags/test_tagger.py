@@ -21,7 +21,9 @@ def test_a_probe_finds_a_thing_beside_the_subject_and_a_map_shows_where():
     features = torch.eye(3)[[0, 0, 0, 1]]
     assert (tagger(features[None])[0] > 0.7).tolist() == [True, True, False]
     maps = tagger.locate(features, torch.tensor([0, 1]))
-    torch.testing.assert_close(maps, torch.tensor([[1 / 3, 1 / 3, 1 / 3, 0], [0, 0, 0, 1]]))
+    torch.testing.assert_close(
+        maps, torch.tensor([[10, 9, 9, 5], [1, 2, 2, 6]]) / torch.tensor([[33], [11]])
+    )
 
 
 def test_only_a_probed_thing_that_no_tag_vouches_for_is_doubted():
