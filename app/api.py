@@ -36,6 +36,7 @@ def create_app(service: Service) -> FastAPI:
         summary="Image captions, with a map for each word of where the model looked.",
         version=version("swincap"),
         lifespan=lifespan,
+        docs_url=None,  # the page's own has relative links, and so works under any path
         redoc_url=None,
         exception_handlers={HTTPException: _pass_on, RequestValidationError: _pass_on},
     )

@@ -1,79 +1,94 @@
 // From a photo and the options to a request, and from its answer to the page.
 
+import { copy, curlLine } from "./command.js";
+import { access, call, callWhenReady } from "./service.js";
 import { showTags } from "./tags.js";
 import { dim, showWords } from "./words.js";
 
 const byId = (id) => document.getElementById(id);
 const options = byId("options");
-let photo = null;
-let key = "";
+let photo = null; // its file, its name, and whether it was pasted or the address of its sample
 let pending = null;
 
-async function call(path, request = {}) {
-  const headers = key ? { Authorization: `Bearer ${key}` } : {};
-  let response;
-  try {
-    response = await fetch(path, { ...request, headers });
-  } catch {
-    throw new Error("The service did not answer. Check that it is running, and try again.");
-  }
-  const body = await response.json().catch(() => null);
-  if (response.ok && body) return body;
-  if (response.status === 401) {
-    byId("key-form").hidden = false;
-    byId("key").focus();
-    throw new Error(key ? "That key is wrong." : "");
-  }
-  throw new Error(body?.detail ?? `The service answered with status ${response.status}.`);
-}
-
 function report(error) {
-  byId("error").textContent = error.message;
+  if (error.code === "unauthorized") {
+    byId("key-form").hidden = false;
+    byId("key-error").textContent = access.key ? "That key is wrong." : "";
+    byId("key").focus();
+  } else {
+    byId("error").textContent = error.message;
+    byId("error").scrollIntoView({ block: "nearest" });
+  }
 }
 
 async function listModels() {
-  const { models } = await call("models");
+  const { models } = await (await call("models")).json();
   if (!models.length) setTimeout(() => listModels().catch(report), 1000); // still loading
   const chosen = options.model.value;
   const names = models.map(({ name }) => name);
   if (names.join("/") === [...options.model.options].map(({ value }) => value).join("/")) return;
+  const languages = new Intl.DisplayNames("en", { type: "language" });
   options.model.replaceChildren(
     ...models.map((each) => {
       const selected = names.includes(chosen) ? each.name === chosen : each.default;
-      return new Option(`${each.name} (${each.language})`, each.name, false, selected);
+      const language = /^[a-z]{2,3}$/.test(each.language) ? languages.of(each.language) : each.language;
+      return new Option(`${each.name} (${language})`, each.name, false, selected);
     }),
   );
 }
 
-function take(file) {
+function take(file, origin = {}) {
   if (!file) return;
-  photo = file;
-  URL.revokeObjectURL(byId("photo").src);
-  byId("photo").src = URL.createObjectURL(file);
+  photo = { file, name: file.name, ...origin };
+  showPicture(file);
   byId("photo").alt = file.name;
   byId("stage").hidden = false;
+  scrollTo(0, 0); // on a phone, the buttons are below the result
   caption();
 }
 
+function showPicture(blob) {
+  URL.revokeObjectURL(byId("photo").src);
+  byId("photo").src = URL.createObjectURL(blob);
+}
+
+// Browsers turn a JPEG as the service does. Other formats they may turn otherwise, or not show.
+async function showAsRead(signal) {
+  const own = photo;
+  const [first, second] = new Uint8Array(await own.file.slice(0, 2).arrayBuffer());
+  if (own.asRead || (first === 0xff && second === 0xd8 && !byId("photo").hidden)) return;
+  const read = await (await call("web/preview", { method: "POST", body: own.file.slice(), signal })).blob();
+  own.asRead = true;
+  if (own === photo) showPicture(read);
+}
+
+function address() {
+  const given = [...new FormData(options)].filter(([, value]) => value);
+  return new URL(`caption?${new URLSearchParams(given)}`, location.href).href;
+}
+
 async function caption() {
+  const [beam, count] = [options.beam_size.value, options.num_captions.value].map(Number);
+  byId("widened").hidden = count <= (beam || 3);
+  byId("widened").textContent = `Alternatives widen the beam to ${count}, which can change the caption.`;
   if (!photo) return;
   pending?.abort();
   const { signal } = (pending = new AbortController());
-  const given = [...new FormData(options)].filter(([, value]) => value);
-  const url = new URL(`caption?${new URLSearchParams(given)}`, location.href);
-  showCommand(url);
+  showCommand();
   dim();
-  byId("result").hidden = true;
+  byId("result").hidden = byId("tag-box").hidden = true;
   byId("error").textContent = "";
   byId("status").classList.remove("unseen");
   byId("status").textContent = "Writing a caption…";
+  const onWait = () => (byId("status").textContent = "The model is loading. The first time takes a minute or two…");
   try {
-    show(await call(url, { method: "POST", body: photo.slice(), signal }));
+    const response = await callWhenReady(address(), { method: "POST", body: photo.file.slice(), signal }, onWait);
+    show(await response.json());
+    await showAsRead(signal).catch(() => {}); // the browser's own picture stays
   } catch (error) {
     if (signal.aborted) return;
     byId("status").textContent = "";
     byId("stage").hidden = byId("photo").hidden;
-    byId("no-preview").hidden = true;
     report(error);
   }
 }
@@ -95,7 +110,7 @@ function show(result) {
     }),
   );
   byId("copy").textContent = "Copy caption";
-  byId("result").hidden = false;
+  byId("result").hidden = byId("stage").hidden = false;
   byId("status").classList.add("unseen"); // a screen reader still says it
   byId("status").textContent = result.caption + (result.low_confidence ? " Low confidence." : "");
 }
@@ -104,25 +119,23 @@ function setShape(width, height) {
   byId("stage").style.setProperty("--shape", width / height);
 }
 
-function showCommand(url) {
-  const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
-  const header = key ? ' -H "Authorization: Bearer $SWINCAP_API_KEY"' : "";
-  byId("curl").textContent = `curl${header} --data-binary ${quoted(`@${photo.name}`)} ${quoted(url.href)}`;
+function showCommand() {
+  byId("curl").textContent = curlLine(photo, address(), access.key && "••••");
+  byId("copy-curl").textContent = "Copy command";
+  byId("save").hidden = !photo.pasted;
+  URL.revokeObjectURL(byId("save-link").href);
+  Object.assign(byId("save-link"), { href: URL.createObjectURL(photo.file), download: photo.name });
   byId("command").hidden = false;
 }
 
-// The clipboard API is absent on plain HTTP, except on localhost.
-async function copy() {
-  try {
-    await navigator.clipboard.writeText(byId("photo").alt);
-    byId("copy").textContent = "Copied";
-  } catch {
-    const scratch = Object.assign(document.createElement("textarea"), { value: byId("photo").alt });
-    byId("copy").after(scratch);
-    scratch.select();
-    byId("copy").textContent = document.execCommand("copy") ? "Copied" : "This browser will not copy";
-    scratch.remove();
-    byId("copy").focus();
+function takeDropped({ files, items, types }) {
+  if (items[0]?.webkitGetAsEntry()?.isDirectory) {
+    report(new Error("That is a folder. Drop one photo, or use the command swincap caption."));
+  } else if (files.length) {
+    take(files[0]);
+  } else {
+    const what = types.includes("text/uri-list") ? "a link, and the service fetches none" : "text";
+    report(new Error(`That is ${what}. Save the picture, and drop the file.`));
   }
 }
 
@@ -134,15 +147,14 @@ for (const count of [0, 5, 10, 20, 50]) options.tags.add(new Option(count, count
 for (const event of ["load", "error"]) {
   byId("photo").addEventListener(event, ({ target }) => {
     target.hidden = event === "error";
-    byId("no-preview").hidden = !target.hidden || byId("stage").hidden;
-    if (!target.hidden) setShape(target.naturalWidth, target.naturalHeight);
+    if (!target.hidden && !photo.asRead) setShape(target.naturalWidth, target.naturalHeight);
   });
 }
 for (const button of byId("samples").children) {
   button.addEventListener("click", async () => {
     const { src } = button.firstElementChild;
     try {
-      take(new File([await (await fetch(src)).blob()], src.split("/").pop()));
+      take(new File([await (await fetch(src)).blob()], src.split("/").pop()), { source: src });
     } catch {
       report(new Error("The service did not send the sample. Check that it is running."));
     }
@@ -156,16 +168,17 @@ for (const type of ["dragover", "dragleave", "drop"]) {
   addEventListener(type, (event) => {
     event.preventDefault();
     document.body.classList.toggle("dragging", type === "dragover");
-    if (type === "drop") take(event.dataTransfer.files[0]);
+    if (type === "drop") takeDropped(event.dataTransfer);
   });
 }
-addEventListener("paste", (event) => take(event.clipboardData.files[0]));
+addEventListener("paste", (event) => take(event.clipboardData.files[0], { pasted: true }));
 options.addEventListener("change", caption);
 options.model.addEventListener("focus", () => listModels().catch(report));
-byId("copy").addEventListener("click", copy);
+byId("copy").addEventListener("click", ({ target }) => copy(byId("photo").alt, target));
+byId("copy-curl").addEventListener("click", ({ target }) => copy(curlLine(photo, address(), access.key), target));
 byId("key-form").addEventListener("submit", (event) => {
   event.preventDefault();
-  key = byId("key").value.trim().replace(/[^ -~]/g, "?"); // a header takes ASCII alone
+  access.key = byId("key").value.trim().replace(/[^ -~]/g, "?"); // a header takes ASCII alone
   byId("key-form").hidden = true;
   byId("error").textContent = "";
   listModels().then(caption, report);
