@@ -1,25 +1,28 @@
 # docker build --target cpu -t swincap .
 # docker build --target cuda -t swincap:cuda .
 #
-# Each image holds the built-in models, the Swin-T encoder and its export for the CPU. So it starts
+# Each image holds the built-in models, their encoders and the exports for the CPU. So it starts
 # with no network, on a read-only file system, under any user id.
 
 FROM python:3.11-slim AS installed
 ENV PATH=/opt/venv/bin:$PATH \
     PIP_NO_CACHE_DIR=1 \
+    ORT_DISABLE_TELEMETRY=1 \
+    HF_HUB_DISABLE_TELEMETRY=1 \
+    RAY_USAGE_STATS_ENABLED=0 \
     HF_HOME=/opt/swincap/hub \
     SWINCAP_CACHE_DIR=/opt/swincap/cache
-# PyTorch's default Linux build brings several GB of CUDA libraries. For a small cpu image, set
-# TORCH_INDEX to the index of CPU builds that PyTorch's install page gives.
+# PyTorch's default Linux build brings several GB of CUDA libraries, which only the cuda target
+# needs. TORCH_INDEX names a mirror of its CPU builds, for a network that cannot reach PyTorch's.
 ARG TORCH_INDEX=
-RUN python -m venv /opt/venv \
-    && pip install ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch==2.14.1 torchvision==0.29.1
+COPY deploy/install-torch.sh /opt/
+RUN python -m venv /opt/venv && sh /opt/install-torch.sh /opt/venv cpu
 # Such as heic, or train,ray.
 ARG EXTRAS=
 COPY . /opt/source
 RUN pip install "/opt/source${EXTRAS:+[$EXTRAS]}"
 # Whose encoders to bake in. vi shares that of en.
-ARG MODELS=en
+ARG MODELS="en en-large"
 RUN for name in $MODELS; do \
         swincap models --check "/opt/source/model_store/$name" --device cpu || exit 1; \
     done \
@@ -37,6 +40,9 @@ CMD ["serve"]
 # stops with a message, and does not fall back to the CPU unnoticed.
 FROM installed AS cuda
 ENV SWINCAP_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
+USER root
+RUN sh /opt/install-torch.sh /opt/venv cuda
+USER 10001:10001
 
 FROM installed AS cpu
 ENV SWINCAP_DEVICE=cpu

@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SERVING := .venv/.serving
 INSTALLED := .venv/.installed
 DATA ?= data
 RUNS ?= runs
 
-.PHONY: help install run test lint format bench overload quality gpu-check compare techniques \
+.PHONY: help install trainer run test lint format bench overload quality gpu-check compare techniques \
 	model-en model-en-large model-vi
 .DEFAULT_GOAL := help
 
@@ -13,12 +14,22 @@ help: ## List these targets
 
 install: $(INSTALLED) ## Build .venv, with what the tests need
 
-$(INSTALLED): pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+trainer: $(SERVING) ## Add what swincap-train needs to .venv
+	$(BIN)/pip install --editable '.[train]'
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+$(SERVING): pyproject.toml | $(BIN)/pip
+	sh deploy/install-torch.sh .venv $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),cuda,cpu)
+	$(BIN)/pip install --editable .
+	touch $@
+
+$(INSTALLED): $(SERVING)
 	$(BIN)/pip install --editable '.[dev]'
 	touch $@
 
-run: $(INSTALLED) ## Serve captions on 127.0.0.1:8000 (flags go in ARGS)
+run: $(SERVING) ## Serve captions on 127.0.0.1:8000 (flags go in ARGS)
 	$(BIN)/swincap serve $(ARGS)
 
 test: $(INSTALLED) ## Run the tests (pytest's flags go in ARGS)

@@ -11,7 +11,7 @@ x-service: &service
     args:
       TORCH_INDEX: ${TORCH_INDEX:-}
       EXTRAS: ${EXTRAS:-}
-      MODELS: ${MODELS:-en}
+      MODELS: ${MODELS:-en en-large}
   environment:
     SWINCAP_STORE: /models
     SWINCAP_MODEL: ${SWINCAP_MODEL:-en}
@@ -71,6 +71,10 @@ services:
     depends_on: [prometheus]
     environment:
       GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
     ports:
       - 127.0.0.1:3000:3000
     volumes:

@@ -1,5 +1,6 @@
 # Needs the NVIDIA Container Toolkit on the host.
 x-gpu: &gpu
+  image: swincap:cuda
   build:
     target: cuda
     args:

@@ -33,7 +33,7 @@ spec:
               valueFrom:
                 secretKeyRef: {name: swincap, key: api-key, optional: true}
           resources: # for a GPU, use the cuda image, 8Gi, and a limit of nvidia.com/gpu: 1
-            requests: {cpu: "2", memory: 2Gi}
+            requests: {cpu: "2", memory: 3Gi}
             limits: {cpu: "2", memory: 4Gi}
           startupProbe:
             httpGet: {path: /health, port: http}

@@ -13,7 +13,7 @@ applications:
       - name: swincap
         ray_actor_options:
           num_cpus: 1
-          num_gpus: 0 # 0.25 puts four replicas on each GPU
+          num_gpus: 0 # so replicas use the CPU even beside a GPU; 0.25 puts four on each GPU
         autoscaling_config:
           min_replicas: 2
           max_replicas: 16

@@ -35,13 +35,27 @@ groups:
 
       - alert: SwincapSlow
         expr: |
-          histogram_quantile(0.99, sum by (le) (
-            rate(swincap_request_duration_seconds_bucket{route="/caption", status="200"}[5m])
+          histogram_quantile(0.99, sum by (le, route) (
+            rate(swincap_request_duration_seconds_bucket{
+              route=~"/caption.*|/v1/chat/completions|/models/.+", status="200"
+            }[5m])
           )) > 5
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: One caption in a hundred takes over 5 seconds.
+          summary: One request in a hundred to {{ $labels.route }} takes over 5 seconds.
+
+      - alert: SwincapConfidenceFalling
+        expr: |
+          sum by (model) (rate(swincap_photos_low_confidence_total[30m]))
+            / sum by (model) (rate(swincap_photos_captioned_total[30m]))
+          > 0.15 + sum by (model) (rate(swincap_photos_low_confidence_total[1d] offset 1h))
+            / sum by (model) (rate(swincap_photos_captioned_total[1d] offset 1h))
+          and sum by (model) (increase(swincap_photos_captioned_total[30m])) > 50
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.model }} doubts far more photos than it did over the last day."
 
       - alert: SwincapBundleRejected
         expr: increase(swincap_model_load_failures_total[10m]) > 0

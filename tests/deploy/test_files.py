@@ -42,6 +42,7 @@ def test_the_gpu_override_builds_the_cuda_target():
     assert f" AS {service['build']['target']}\nENV SWINCAP_DEVICE=cuda" in (
         (ROOT / "Dockerfile").read_text()
     )
+    assert service["image"] != compose()["swincap"].get("image")
     assert service["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
 
 

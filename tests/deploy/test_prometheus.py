@@ -17,7 +17,7 @@ FOLDER = ROOT / "deploy/prometheus"
 
 def test_promtool_accepts_the_config_and_the_rules():
     command = ["promtool", "check", "config", FOLDER / "prometheus.yml"]
-    assert "6 rules found" in subprocess.check_output(command, text=True)
+    assert "7 rules found" in subprocess.check_output(command, text=True)
 
 
 @pytest.fixture
@@ -45,3 +45,22 @@ def test_each_query_of_the_dashboard_returns_numbers(server, prometheus):
     assert len(queries) >= 10
     for query in queries:
         eventually(lambda query=query: has_numbers(query.replace("$__rate_interval", "1m")))
+
+
+@pytest.mark.parametrize(("later", "fires"), [(1, False), (5, True)])
+def test_an_alert_fires_when_the_doubtful_share_rises(tmp_path, later, fires):
+    series = {"captioned": "0+10x240", "low_confidence": f"0+1x179 180+{later}x60"}
+    inputs = [
+        {"series": f'swincap_photos_{k}_total{{model="en"}}', "values": v}
+        for k, v in series.items()
+    ]
+    query = 'count(ALERTS{alertname="SwincapConfidenceFalling", alertstate="firing"})'
+    check = {
+        "expr": query,
+        "eval_time": "4h",
+        "exp_samples": [{"labels": "{}", "value": 1}] * fires,
+    }
+    test = {"interval": "1m", "input_series": inputs, "promql_expr_test": [check]}
+    rules = {"rule_files": [str(FOLDER / "alerts.yml")], "tests": [test]}
+    (tmp_path / "test.yml").write_text(yaml.safe_dump(rules))
+    subprocess.run(["promtool", "test", "rules", tmp_path / "test.yml"], check=True)
