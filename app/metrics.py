@@ -51,5 +51,20 @@ class Metrics:
         self.load_failures = Counter(
             "swincap_model_load_failures_total", "Bundles that did not load.", registry=registry
         )
+        self.captioned = Counter(
+            "swincap_photos_captioned_total", "Photos captioned.", ["model"], registry=registry
+        )
+        self.failed = Counter(
+            "swincap_photos_failed_total",
+            "Photos that were accepted and got an error, alone or in a batch.",
+            ["model", "code"],
+            registry=registry,
+        )
+        self.low_confidence = Counter(
+            "swincap_photos_low_confidence_total",
+            "Photos whose caption was low in confidence.",
+            ["model"],
+            registry=registry,
+        )
         for status in ("200", "500", "503", "504"):  # so that a rate sees the first of each
             self.requests.labels("/caption", status)

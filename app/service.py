@@ -12,11 +12,12 @@ from app.engine.registry import Registry
 from app.http.admission import Admission, Ticket
 from app.http.uploads import Upload
 from app.metrics import Metrics
-from app.problems import RefusalError
+from app.problems import RefusalError, refusal_for
 from app.settings import Settings
 from swincap.captions.answer import Caption
 from swincap.captions.options import Options
 from swincap.errors import ModelError
+from swincap.images import Photo
 from swincap.pipeline import Pipeline
 from swincap.system.hardware import pick_device, usable_cores
 from swincap.system.threads import share_cores
@@ -91,10 +92,25 @@ class Service:
     async def caption(
         self, upload: Upload, ticket: Ticket, model: Pipeline, options: Options
     ) -> Caption:
-        size = len(upload.data)
-        photo = await self._images.photo(upload, model.image_size)
-        ticket.decoded(size)
-        return await asyncio.wrap_future(self._batcher.submit(model, photo, options))
+        name, metrics = model.info.name, self.metrics
+        try:
+            photo = await self.photo(upload, ticket, model.image_size)
+            result = await asyncio.wrap_future(self._batcher.submit(model, photo, options, ticket))
+        except Exception as error:
+            refusal = refusal_for(error)
+            metrics.failed.labels(
+                name, refusal.problem.code if refusal else "inference_failed"
+            ).inc()
+            raise
+        metrics.captioned.labels(name).inc()
+        metrics.low_confidence.labels(name).inc(result.low_confidence)
+        return result
+
+    async def photo(self, upload: Upload, ticket: Ticket, size: int) -> Photo:
+        held = len(upload.data)
+        photo = await self._images.photo(upload, size, ticket)
+        ticket.decoded(held)
+        return photo
 
     async def aside(self, work: Callable[[], Result]) -> Result:
         """Other work that is too slow for the event loop."""

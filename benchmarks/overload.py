@@ -1,11 +1,13 @@
 """What the service does past its capacity, and with clients and files that misbehave."""
 
 import asyncio
+import statistics
 import struct
 import time
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import psutil
@@ -47,6 +49,29 @@ async def hang_ups(running: Running, files: Sequence[bytes]) -> None:
     print(f"after 200 clients hung up: {answer.status} in {answer.seconds * 1000:.0f} ms")
 
 
+def beside_a_costly_batch(running: Running, files: Sequence[bytes]) -> None:
+    with httpx.Client(base_url=running.url, timeout=60, trust_env=False) as client:
+
+        def seconds() -> float:
+            time.sleep(0.1)
+            return (
+                client.post("/caption", content=files[0]).raise_for_status().elapsed.total_seconds()
+            )
+
+        alone, beside = statistics.median(seconds() for _ in range(20)), []
+        with ThreadPoolExecutor(1) as pool:
+            form = [("image", ("a.jpg", file)) for file in files]
+            batch = pool.submit(
+                client.post, "/caption/batch?num_captions=10&beam_size=10", files=form
+            )
+            while not batch.done():
+                beside.append(seconds() / alone)
+    answer = batch.result()
+    print(f"a costly batch: {answer.status_code} in {answer.elapsed.total_seconds():.1f} s")
+    print(f"  {len(beside)} requests beside it, against {1000 * alone:.0f} ms alone:")
+    print(f"  median {statistics.median(beside):.1f} times as long, worst {max(beside):.1f}")
+
+
 def too_large(running: Running) -> None:
     """Under a cap on address space, which a decoder that believed the header would break."""
     process = psutil.Process(running.process.pid)
@@ -74,6 +99,7 @@ def too_large(running: Running) -> None:
 def main(seconds: float = 60) -> None:
     files, large = load.photos(64), load.photos(1, (6000, 4000), quality=98, grain=14)
     with load.service("--device", "cpu") as running:
+        beside_a_costly_batch(running, files)
         asyncio.run(flood(running, files, seconds))
         asyncio.run(hang_ups(running, files))
         asyncio.run(large_photos(running, large, seconds / 3))

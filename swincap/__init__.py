@@ -3,6 +3,7 @@
 What this module exports is the public Python surface. Every other import path is private.
 """
 
+import swincap.system.privacy  # noqa: F401 (first, before any library that would report)
 from swincap.captioner import Captioner
 from swincap.captions.answer import Alternative, Caption, ImageSize, ModelInfo, Tag, Token
 from swincap.errors import (

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageCms, JpegImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from swincap.errors import (
     BrokenImageError,
@@ -19,6 +19,9 @@ from swincap.errors import (
     ImageTooLargeError,
     UnsupportedFormatError,
 )
+from swincap.formats.jpeg import Jpeg
+from swincap.formats.png import without_troublesome_chunks
+from swincap.formats.tiff import open_tiff
 
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image
 Pixels: TypeAlias = NDArray[np.uint8]
@@ -30,7 +33,8 @@ MAX_SIDE = 100_000  # each row costs memory of its own, however narrow
 MAX_JPEG_SCANS = 256  # cameras write about 10, and each is a pass over the whole picture
 
 SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .mpo .png .webp .gif .bmp .tif .tiff .avif .heic .heif".split()
+    ".jpg .jpeg .jpe .jfif .mpo .png .webp .gif .bmp .tif .tiff .avif .heic .heif "
+    ".jp2 .j2k .jpf".split()
 )
 
 # Pillow's name for each format, and how its files start. Left to choose for itself, Pillow
@@ -44,8 +48,11 @@ _SIGNATURES = {
     "TIFF": rb"II[*+]\0|MM\0[*+]",
     "AVIF": rb"....ftyp(?:....){0,8}avi[fs]",
     "HEIF": rb"....ftyp(?:hei[cxms]|hev[cxms]|mif1|msf1)",
+    "JPEG2000": rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
+    "JXL": rb"\0\0\0\x0cJXL \r\n\x87\n|\xff\x0a",
 }
 _JPEG_SCAN = re.compile(rb"\xff\xda\0[\x08\x0a\x0c\x0e][\x01-\x04]")
+_WHITES = (-np.inf, 1), (32, 255), (8192, 65535)  # each after the least that may be read by it
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -91,9 +98,11 @@ def open_image(data: bytes) -> Image.Image:
     kind = _format_of(data)
     with _decoder_errors(kind):
         if kind == "JPEG":
-            # Image.open would apply Pillow's process-wide pixel limit, which is below ours.
-            image: Image.Image = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
+            image: Image.Image = Jpeg(data)
+        elif kind == "TIFF":
+            image = open_tiff(data)
         else:
+            data = without_troublesome_chunks(data) if kind == "PNG" else data
             image = Image.open(io.BytesIO(data), formats=[kind])
     limit = MAX_JPEG_PIXELS if kind == "JPEG" else MAX_PIXELS
     if image.width * image.height > limit or max(image.size) > MAX_SIDE:
@@ -111,7 +120,12 @@ def decode(image: Image.Image, size: int, *, reduced_scale: bool = False) -> Pho
     stored_size = image.size
     with _decoder_errors(image.format or "given"):
         drafted = image.draft(None, (size, size)) if reduced_scale else None
-        image.load()
+        try:
+            image.load()
+        except OSError:
+            if not (isinstance(image, Jpeg) and (whole := image.with_end_marker(size))):
+                raise
+            image = whole
         width, height = stored_size if drafted else image.size
         profile = image.info.get("icc_profile")
         turn = _turn_of(image)
@@ -129,8 +143,10 @@ def _format_of(data: bytes) -> str:
     if kind is None:
         raise UnsupportedFormatError(
             f"{'This is not an image that swincap reads' if data else 'The file is empty'}. "
-            "Use JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF or HEIC."
+            "Use JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF, HEIC or JPEG 2000."
         )
+    if kind == "JXL":
+        raise UnsupportedFormatError("swincap does not read JPEG XL. Save the photo as JPEG.")
     if kind == "HEIF":
         _register_heif()
     return kind
@@ -151,6 +167,8 @@ def _register_heif() -> None:
 def _decoder_errors(kind: str) -> Iterator[None]:
     try:
         yield
+    except ImageError:
+        raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning, MemoryError) as error:
         raise ImageTooLargeError(
             f"The {kind} image is too large to decode: the limit is {MAX_PIXELS // 10**6} "
@@ -175,10 +193,10 @@ def _eight_bit(image: Image.Image) -> Image.Image:
     values = np.asarray(image)
     if image.mode.startswith("I;16"):
         grey = Image.fromarray((values >> 8).astype(np.uint8))
-    else:  # floats and 32-bit integers have no agreed white, so take the first that fits
+    else:  # floats and 32-bit integers have no agreed white, so take one that nearly all fit
         levels = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
-        brightest = float(levels.max())
-        levels *= 255 / next((w for w in (1, 255, 65535) if brightest <= w), brightest)
+        bright = float(np.quantile(levels.ravel()[:: levels.size // 10**5 + 1], 0.999))
+        levels *= 255 / next((w for least, w in _WHITES if least <= bright <= 1.5 * w), bright or 1)
         grey = Image.fromarray(levels.clip(0, 255, out=levels).round(out=levels).astype(np.uint8))
     if "transparency" in image.info:
         grey.paste(255, mask=Image.fromarray(values == image.info["transparency"]))

@@ -1,9 +1,11 @@
 """A bundle made ready on a device: photos in, captions out."""
 
+import contextlib
 import copy
 import functools
 import math
 import re
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -33,6 +35,7 @@ from swincap.text.tokens import compose, tokenize
 from swincap.text.vocabulary import UNKNOWN
 
 _CPU_SEARCH_BATCH = 16  # a larger one is no faster for each photo, and answers later
+_ONE_AT_A_TIME = threading.Lock()  # on a GPU, while the other threads read their photos
 
 
 class Pipeline:
@@ -84,7 +87,15 @@ class Pipeline:
             raise ModelError(f"The model {self.info.name} cannot caption: {error}") from error
 
     def caption(self, photos: Sequence[Photo], options: Options) -> list[Caption]:
-        return self.describe(photos, self.encoder([photo.pixels for photo in photos]), options)
+        """A batch that does not fit in a GPU's memory is halved."""
+        try:
+            with _ONE_AT_A_TIME if self.encoder.device.type == "cuda" else contextlib.nullcontext():
+                return self.describe(photos, self.encoder([p.pixels for p in photos]), options)
+        except torch.OutOfMemoryError:
+            if len(photos) == 1:
+                raise
+        half = len(photos) // 2  # outside `except`, where the failed attempt's tensors are freed
+        return self.caption(photos[:half], options) + self.caption(photos[half:], options)
 
     @torch.inference_mode()
     def tag(self, features: Tensor) -> Tensor:

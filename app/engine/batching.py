@@ -1,11 +1,11 @@
 """The inference workers. An idle one starts at once, and batches form while they are busy."""
 
 import contextlib
-import itertools
 import threading
 import time
+import weakref
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field
 
@@ -18,6 +18,10 @@ from swincap.captions.options import Options
 from swincap.images import Photo
 from swincap.pipeline import Pipeline
 
+_BEAMS_AN_ENCODING = 12  # searching with this many beams costs about what encoding a photo does
+_ORDINARY = 1.5  # a cost that a photo with default options stays under
+_SHARES_OF_A_BATCH = 4  # how many lone requests' worth of work one request of many photos gets
+
 
 @dataclass
 class _Job:
@@ -26,16 +30,31 @@ class _Job:
     options: Options
     future: Future[Caption] = field(default_factory=Future)
     since: float = field(default_factory=time.monotonic)
+    turn: float = 0
     features: Tensor = field(init=False)
+
+    @property
+    def cost(self) -> float:
+        """In encodings of a photo."""
+        count = self.options.num_captions
+        beams = max(self.options.beam_size or self.model.manifest.search.beam_size, count)
+        return 1 + beams * count / _BEAMS_AN_ENCODING
 
 
 class Batcher:
-    """Admission bounds the queue. Cancelling a job's future drops it at its next stage."""
+    """Admission bounds the queue. Cancelling a job's future drops it at its next stage.
+
+    Requests share the workers by self-clocked fair queueing (Golestani, 1994): a job's turn is the
+    turn being served, plus its cost and that of its request's earlier photos. So a cheap request
+    passes a costly one, which still comes to be served.
+    """
 
     def __init__(self, workers: int, metrics: Metrics) -> None:
         self.failures = 0
         self._metrics = metrics
-        self._queue: dict[Future[Caption], _Job] = {}  # in order of arrival
+        self._queue: dict[Future[Caption], _Job] = {}
+        self._turn = 0.0
+        self._last_turns = weakref.WeakKeyDictionary[Hashable, float]()
         self._changed = threading.Condition()
         self._closed = False
         self._busy_since: dict[int, float] = {}
@@ -46,10 +65,15 @@ class Batcher:
         for worker in self._workers:
             worker.start()
 
-    def submit(self, model: Pipeline, photo: Photo, options: Options) -> Future[Caption]:
+    def submit(
+        self, model: Pipeline, photo: Photo, options: Options, request: Hashable
+    ) -> Future[Caption]:
         job = _Job(model, photo, options)
         job.future.add_done_callback(self._forget)
         with self._changed:
+            last = self._last_turns.get(request)
+            wait = job.cost if last is None else job.cost / _SHARES_OF_A_BATCH
+            job.turn = self._last_turns[request] = max(self._turn, last or 0) + wait
             self._queue[job.future] = job
             self._changed.notify()
         return job.future
@@ -79,26 +103,25 @@ class Batcher:
     def _run_batch(self) -> None:
         """Take only as much as the encoder runs at once, so that workers share a queue evenly."""
         groups: defaultdict[tuple[Pipeline, Options], list[_Job]] = defaultdict(list)
-        taken = 0
-        while jobs := self._take():
+        taken: list[_Job] = []
+        while jobs := self._take(taken):
             self._apart_on_failure(self._encode, jobs)
             for job in jobs:
                 groups[job.model, job.options].append(job)
-            taken += len(jobs)
-            if taken >= jobs[0].model.batch_size:
-                break
+            taken += jobs
         for jobs in groups.values():
             self._apart_on_failure(self._search, jobs)
 
-    def _take(self) -> list[_Job]:
+    def _take(self, taken: list[_Job]) -> list[_Job]:
+        """The next jobs of one encoder, while they fit in a batch with those already `taken`."""
+        jobs: list[_Job] = []
         with self._changed:
-            if not self._queue:
-                return []
-            encoder = next(iter(self._queue.values())).model.encoder
-            alike = (job for job in self._queue.values() if job.model.encoder is encoder)
-            jobs = list(itertools.islice(alike, encoder.batch_size))
-            for job in jobs:
-                del self._queue[job.future]
+            waiting = sorted(self._queue.values(), key=lambda job: job.turn)
+            for job in (each for each in waiting if each.model.encoder is waiting[0].model.encoder):
+                if len(jobs) == job.model.encoder.batch_size or not _fits(job, taken + jobs):
+                    break
+                jobs.append(self._queue.pop(job.future))
+                self._turn = max(self._turn, job.turn)
         for job in jobs:
             self._metrics.stages.labels("queue").observe(time.monotonic() - job.since)
         return jobs
@@ -141,3 +164,11 @@ class Batcher:
         for job, caption in zip(jobs, captions, strict=True):
             with contextlib.suppress(InvalidStateError):
                 job.future.set_result(caption)
+
+
+def _fits(job: _Job, batch: list[_Job]) -> bool:
+    """A batch holds its worker to its end. So on a CPU, a very costly photo is a batch alone."""
+    most = max(each.cost for each in [job, *batch])
+    if job.model.encoder.device.type == "cpu" and most > 4 * _ORDINARY:
+        return not batch
+    return not batch or (len(batch) + 1) * max(1, most / _ORDINARY) <= job.model.batch_size

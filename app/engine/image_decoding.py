@@ -1,7 +1,8 @@
 """Uploads to photos, off the event loop and in bounded memory."""
 
 import asyncio
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -26,8 +27,15 @@ class ImageDecoder:
     def __init__(self, threads: int, metrics: Metrics) -> None:
         self.ordinary, self._large = _Lane(threads, "decode"), _Lane(1, "decode-large")
         self._timer = metrics.stages.labels("decode")
+        self._threads = threads
+        self._places = weakref.WeakKeyDictionary[Hashable, asyncio.Semaphore]()
 
-    async def photo(self, upload: Upload, size: int) -> Photo:
+    async def photo(self, upload: Upload, size: int, request: Hashable) -> Photo:
+        """A request's photos join the line a few at a time, so that others get in between."""
+        async with self._places.setdefault(request, asyncio.Semaphore(self._threads)):
+            return await self._decode(upload, size)
+
+    async def _decode(self, upload: Upload, size: int) -> Photo:
         def finish(image: Image.Image) -> Photo:
             with self._timer.time(), image:
                 return decode(image, size, reduced_scale=True)

@@ -27,6 +27,7 @@ class _Entry:
     model: Pipeline | Bundle | None = None  # a bundle is dormant: read, and not loaded
     stamp: Stamp | None = None  # of the pipeline
     wanted: bool = False
+    asked_again: bool = False  # since it failed
     failure: tuple[Stamp, float] | None = None  # what last failed to load, and when
 
 
@@ -65,12 +66,15 @@ class Registry:
         self.refresh()
 
     def wake(self, name: str) -> bool:
-        """Ask for a dormant model. False if there is none, or if it has failed to load."""
-        entry = self._entries.get(name)
-        if entry is None or not isinstance(entry.model, Bundle):
+        """Say that a request wants this model. True if it is dormant, and a load is on its way."""
+        if (entry := self._entries.get(name)) is None:
+            return False
+        if entry.failure and time.monotonic() - entry.failure[1] >= _SECONDS_BEFORE_RETRY:
+            entry.asked_again = True
+        if not isinstance(entry.model, Bundle):
             return False
         entry.wanted = True
-        return entry.failure is None
+        return entry.failure is None or entry.asked_again
 
     def refresh(self) -> None:
         loaded = {name: entry.stamp for name, entry in self._entries.items() if entry.stamp}
@@ -87,13 +91,12 @@ class Registry:
 
     def _try_to_load(self, name: str, stamp: Stamp) -> None:
         entry = self._entries[name]
-        failed, when = entry.failure or (None, 0.0)
-        if failed == stamp and time.monotonic() - when < _SECONDS_BEFORE_RETRY:
+        if entry.failure and entry.failure[0] == stamp and not entry.asked_again:
             return
         try:
             self._load(name, stamp)
         except Exception as error:
-            entry.failure = stamp, time.monotonic()
+            entry.failure, entry.asked_again = (stamp, time.monotonic()), False
             self._metrics.load_failures.inc()
             details = {"model": name, "cause": str(error), "old_one_serving": name in self.models}
             _log.error(

@@ -10,7 +10,7 @@ from swincap.bundles import store
 
 class Stamp(NamedTuple):
     folder: Path
-    files: frozenset[tuple[str, int, int, int]]
+    files: frozenset[tuple[str, int, int, int, int]]  # on Windows, a write moves only the last
 
     @property
     def is_built_in(self) -> bool:
@@ -47,5 +47,6 @@ def _stamp(folder: Path) -> Stamp:
     except OSError:  # it is being replaced, or cannot be read; loading it will say which
         files = {}
     return Stamp(
-        folder, frozenset((n, s.st_ino, s.st_size, s.st_ctime_ns) for n, s in files.items())
+        folder,
+        frozenset((n, s.st_ino, s.st_size, s.st_ctime_ns, s.st_mtime_ns) for n, s in files.items()),
     )

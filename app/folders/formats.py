@@ -23,6 +23,7 @@ _CSV_COLUMNS = (
 _CSV_HEAD = _CSV_COLUMNS + b",kind,tags\r\n"
 _SHORT_CSV_HEAD = _CSV_COLUMNS + b"\r\n"
 _DIGEST_COLUMN = 5
+_ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 _FORMULA = re.compile(r"[=+\-@\s]")
 
 
@@ -105,7 +106,7 @@ def _csv_row(photo: str, result: Caption, _: int, columns: int | None = None) ->
     cells = [photo, caption, result.confidence, result.low_confidence, name, result.model.digest]
     cells += [result.kind or "", tags]
     csv.writer(row := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerow(cells[:columns])
-    return row.getvalue().encode(errors="surrogateescape")
+    return row.getvalue().encode(errors="backslashreplace")  # for a name that is not UTF-8
 
 
 def _read_csv(file: BinaryIO, head: bytes = _CSV_HEAD) -> Iterator[Done]:
@@ -118,7 +119,8 @@ def _read_csv(file: BinaryIO, head: bytes = _CSV_HEAD) -> Iterator[Done]:
             if len(cells) > head.count(b",") + 1:
                 raise ValueError(_NOT_OURS)
             if cells:
-                yield cells[0], cells[: _DIGEST_COLUMN + 1][-1], file.tell()
+                photo = _ESCAPED_BYTE.sub(lambda found: chr(int(found[1], 16)), cells[0])
+                yield photo, cells[: _DIGEST_COLUMN + 1][-1], file.tell()
             record = b""
 
 

@@ -1,8 +1,8 @@
 """Where a run's captions go. What is written is also the record from which a run resumes."""
 
+import contextlib
 import os
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, Literal, Protocol
@@ -11,6 +11,7 @@ from app.folders.formats import FORMATS, Format
 from swincap.captions.answer import Caption, ModelInfo
 from swincap.errors import InvalidOptionError, SwincapError
 from swincap.images import SUFFIXES
+from swincap.system.atomic import only_writer_of, partial_of
 from swincap.system.commands import note
 
 FormatName = Literal["jsonl", "csv", "coco", "txt"]
@@ -48,10 +49,16 @@ class _Rows:
         self._file, self._form, self._overwrite = file, form, overwrite
         self._stream: BinaryIO | None = None
         self._count = 0
+        self._held = contextlib.ExitStack()
         self.is_on_screen = file is None and sys.stdout.isatty()
 
     def resume(self, photos: Iterable[Path], model: ModelInfo) -> Iterator[Path]:
         end = 0
+        if self._file and (self._file.is_file() or not self._file.exists()):
+            with contextlib.suppress(
+                PermissionError
+            ):  # the file may be writable, and not its folder
+                self._held.enter_context(only_writer_of(self._file))
         if self._file and self._file.is_file() and not self._overwrite:
             try:
                 with self._file.open("rb") as earlier:
@@ -83,9 +90,10 @@ class _Rows:
         return True
 
     def close(self) -> None:
-        if self._stream:
-            self._stream.write(self._form.tail)
-            (self._stream.close if self._file else self._stream.flush)()
+        with self._held:
+            if self._stream:
+                self._stream.write(self._form.tail)
+                (self._stream.close if self._file else self._stream.flush)()
 
 
 class _Sidecars:
@@ -104,8 +112,8 @@ class _Sidecars:
     def write(self, photo: Path, result: Caption) -> bool:
         target = _text_of(photo)
         try:
-            with tempfile.TemporaryDirectory(prefix=".swincap-", dir=photo.parent) as scratch:
-                (whole := Path(scratch, "caption")).write_text(f"{result.caption}\n", "utf-8")
+            with partial_of(target) as whole:
+                whole.write_text(f"{result.caption}\n", "utf-8")
                 if self._overwrite or not os.path.lexists(target):
                     whole.replace(target)
         except OSError as error:

@@ -1,8 +1,10 @@
 """The bounds on a connection that uvicorn's HTTP protocol lacks."""
 
 import asyncio
+import contextlib
 from typing import Any
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 IDLE_SECONDS = 75  # longer than the 60 for which load balancers keep a connection to reuse
@@ -33,11 +35,39 @@ class Connection(HttpToolsProtocol):
         if self._lingering:
             return
         self._unparsed += len(data)
-        super().data_received(data)
+        self._unset_keepalive_if_required()
+        self._parse(memoryview(data))
         if self._unparsed > _MAX_HEAD and not self.transport.is_closing():
             self.send_400_response("The request's headers are over 64 KiB.")
 
+    def _parse(self, data: memoryview) -> None:
+        """httptools skips the body of a request that offers an upgrade, as Java's client does.
+
+        The offer is declined: a new parser reads the same head without it, and then the rest.
+        """
+        while data:
+            try:
+                self.parser.feed_data(data)
+                return
+            except httptools.HttpParserError:
+                break
+            except httptools.HttpParserUpgrade as upgrade:
+                if (method := self.parser.get_method()) == b"CONNECT":
+                    break
+                head = [
+                    b"%b %b HTTP/%b" % (method, self.url, self.parser.get_http_version().encode())
+                ]
+                head += [b"%b: %b" % each for each in self.headers if each[0] != b"upgrade"]
+                self.parser = httptools.HttpRequestParser(self)
+                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
+                self._parse(memoryview(b"\r\n".join([*head, b"", b""])))
+                data = data[upgrade.args[0] :]
+        if data:
+            self.send_400_response("Invalid HTTP request received.")
+
     def on_headers_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         self._stop_clock()
         self._unparsed, self._in_body = 0, True
         super().on_headers_complete()
@@ -48,6 +78,8 @@ class Connection(HttpToolsProtocol):
         super().on_body(body)
 
     def on_message_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         self._in_body = False
         super().on_message_complete()
 
@@ -60,7 +92,8 @@ class Connection(HttpToolsProtocol):
     def close_gently(self) -> None:
         if self._in_body and not self.transport.is_closing():
             self._lingering = True
-            self.transport.write_eof()
+            with contextlib.suppress(OSError):  # the client has gone
+                self.transport.write_eof()
         else:
             self.transport.close()
 
@@ -79,6 +112,11 @@ class _Lingering:
     def __init__(self, connection: Connection) -> None:
         self._transport = connection.transport
         self.close = connection.close_gently
+
+    def write(self, data: bytes) -> None:
+        """uvicorn may hear late that a client has left, and uvloop raises on a closed socket."""
+        if not self._transport.is_closing():
+            self._transport.write(data)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)

@@ -71,4 +71,6 @@ class RequestLog:
             "code": code,
             "seconds": round(seconds, 4),
         }
+        if failed := scope["state"].get("failed_photos"):
+            details["failed_photos"] = failed
         _log.log(logging.DEBUG if route in _PROBES else logging.INFO, "Request", extra=details)

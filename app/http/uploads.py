@@ -17,6 +17,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from app.http.admission import Ticket
+from app.http.compression import Unpacker
 from app.http.requests import CaptionQuery, JsonImage
 from app.problems import RefusalError
 from swincap.images import MAX_BYTES
@@ -58,8 +59,8 @@ def too_large(limit: int) -> RefusalError:
 
 
 async def receive(request: Request, ticket: Ticket, limit: int, patience: float) -> Chunks:
-    """The body as it arrives, charged to the ticket. A stall raises TimeoutError."""
-    total = 0
+    """The body as it arrives, unpacked and charged to the ticket. A stall raises TimeoutError."""
+    sent, total, unpacker = 0, 0, Unpacker(request.headers.get("content-encoding", ""))
     async with contextlib.aclosing(request.stream()) as stream:
         while True:
             async with asyncio.timeout(patience) as timer:
@@ -69,12 +70,16 @@ async def receive(request: Request, ticket: Ticket, limit: int, patience: float)
                 finally:
                     ticket.on_evicted = lambda: None
             if chunk is None:
+                unpacker.finish()
                 return
-            total += len(chunk)
-            if total > limit:
-                raise too_large(limit)
-            ticket.received(len(chunk))
-            yield chunk
+            sent += len(chunk)
+            async with contextlib.aclosing(unpacker.pieces(chunk)) as pieces:
+                async for piece in pieces:
+                    total += len(piece)
+                    if max(sent, total) > limit:
+                        raise too_large(limit)
+                    ticket.received(len(piece))
+                    yield piece
 
 
 async def read_one(request: Request, chunks: Chunks) -> list[Upload]:

@@ -1,6 +1,7 @@
 """swincap's own API. A caption's JSON is in `swincap.captions.answer`."""
 
 import functools
+from collections import Counter
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -79,6 +80,8 @@ async def caption_batch(request: Request, query: Annotated[CaptionQuery, Query()
     """Caption up to 64 files of a form, 512 MiB in all. A bad file fails alone."""
     captioning = await _captioning(request, query)
     results = await exchange_all(request, captioning, uploads.read_many, uploads.MAX_BATCH_BYTES)
+    codes = (each.problem.code for _, each in results if isinstance(each, RefusalError))
+    request.state.failed_photos = dict(Counter(codes))
     return BatchResults(
         results=[
             NamedProblem(filename=name, error=result.problem)

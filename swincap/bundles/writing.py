@@ -1,5 +1,6 @@
 """Write a bundle, all or not at all."""
 
+import glob
 import json
 import shutil
 import uuid
@@ -24,7 +25,7 @@ from swincap.bundles.manifest import (
 from swincap.bundles.reading import read_bundle
 from swincap.encoders.weights import sha256_of
 from swincap.errors import ModelError
-from swincap.system.atomic import replace_folder
+from swincap.system.atomic import only_writer_of, replace_folder
 from swincap.text.vocabulary import SPECIALS
 
 
@@ -45,6 +46,15 @@ def write_bundle(folder: Path, bundle: Bundle, *, overwrite: bool = False) -> Bu
     """An encoder that is a file, not the hub's, is copied inside, so that the folder can move."""
     check_target(folder, overwrite=overwrite)
     target = folder.resolve()
+    with only_writer_of(target):
+        pattern = f".{glob.escape(target.name)}.{'[0-9a-f]' * 32}{'*' * target.exists()}"
+        for abandoned in target.parent.glob(pattern):  # by a writer that was killed
+            shutil.rmtree(abandoned, ignore_errors=True)
+        _write(target, bundle)
+    return read_bundle(folder)
+
+
+def _write(target: Path, bundle: Bundle) -> None:
     staging = target.with_name(f".{target.name}.{uuid.uuid4().hex}")  # stores skip hidden folders
     staging.mkdir(parents=True)
     try:
@@ -71,7 +81,6 @@ def write_bundle(folder: Path, bundle: Bundle, *, overwrite: bool = False) -> Bu
         replace_folder(staging, target)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
-    return read_bundle(folder)
 
 
 def _halved(tensors: dict[str, torch.Tensor]) -> bytes:

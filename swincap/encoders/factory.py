@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from swincap.encoders.protocol import Encoder
 from swincap.encoders.torch_encoder import TorchEncoder
 from swincap.errors import ModelError
 from swincap.specs import EncoderSpec
+from swincap.system.atomic import partial_of
 
 _EXPORT_VERSION = 3  # raise when swincap.encoders.export would write another graph
 _log = logging.getLogger(__name__)
@@ -48,7 +50,8 @@ def open_encoder(
         _export(spec, fresh)
         encoder = OnnxEncoder(fresh, identity, threads)
         if scratch.parent == graph.parent:
-            fresh.replace(graph)
+            with partial_of(graph) as partial:
+                shutil.copyfile(fresh, partial).replace(graph)
         return encoder
 
 

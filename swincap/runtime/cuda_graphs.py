@@ -14,6 +14,7 @@ Function = Callable[..., Sequence[Tensor]]
 Recording = tuple[list[Tensor], Callable[[], Sequence[Tensor]]]  # the inputs, and what runs on them
 
 _WARM_UPS = 3  # cuBLAS and cuDNN choose kernels and take memory on first use
+_CAPTURING = threading.Lock()  # a process may capture one graph at a time
 
 
 class CudaGraphs:
@@ -49,7 +50,10 @@ class CudaGraphs:
                 self._function(*inputs)
         torch.cuda.current_stream().wait_stream(side)
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, self._pool, side, capture_error_mode="thread_local"):
+        with (
+            _CAPTURING,
+            torch.cuda.graph(graph, self._pool, side, capture_error_mode="thread_local"),
+        ):
             outputs = self._function(*inputs)
         self._pool = graph.pool()
 

@@ -86,6 +86,7 @@ def _declare(name: str, dtype: str, shape: list[int] | None = None) -> onnx.Valu
 
 def open_session(graph: Path | bytes, threads: int = 1) -> onnxruntime.InferenceSession:
     """With one thread, it runs on the caller's own. Several callers may share it."""
+    onnxruntime.disable_telemetry_events()  # for a program that imported it before swincap
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3

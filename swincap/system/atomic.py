@@ -1,14 +1,53 @@
-"""Put a finished folder in the place of another, with no moment at which neither is there."""
+"""Write files and folders so that a kill, a full disk or a second writer spoils nothing."""
 
+import contextlib
 import ctypes
 import os
+import uuid
+from collections.abc import Iterator
 from pathlib import Path
+
+import filelock
+
+from swincap.errors import SwincapError
 
 _AT_FDCWD, _RENAME_EXCHANGE, _RENAME_SWAP = -100, 2, 2
 
 
+@contextlib.contextmanager
+def only_writer_of(target: Path) -> Iterator[None]:
+    """The system lets go of the lock when its process dies, so a kill leaves none held."""
+    place = target.resolve()
+    place.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(place.with_name(f".{place.name}.lock"), blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise SwincapError(f"Another swincap is writing {target}. Wait for it to end.") from None
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(lock.lock_file)
+        lock.release()
+
+
+@contextlib.contextmanager
+def partial_of(target: Path) -> Iterator[Path]:
+    """A hidden name beside `target`, to write and then rename. Whatever is left there is removed.
+
+    It is in no temporary folder, since on Windows a file would keep that one's private rights.
+    """
+    partial = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    try:
+        yield partial
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
 def replace_folder(staging: Path, target: Path) -> None:
-    """Whatever is left at `staging` is the old folder, for the caller to remove."""
+    """At no moment is neither there. The old folder is left at `staging`, for the caller."""
     for path in staging.iterdir():
         with path.open("r+b") as file:
             os.fsync(file.fileno())

@@ -1,6 +1,8 @@
 """What the two commands share: flags made from typed settings, and one-line errors."""
 
+import errno
 import functools
+import importlib.metadata
 import inspect
 import logging
 import sys
@@ -21,9 +23,24 @@ Command = Callable[..., None]
 
 
 def new_program(summary: str) -> typer.Typer:
-    return typer.Typer(
+    program = typer.Typer(
         help=summary, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
     )
+    option = typer.Option(
+        "--version", callback=_show_version, is_eager=True, help="Show it, and exit."
+    )
+
+    @program.callback()
+    def _(version: Annotated[bool, option] = False) -> None:
+        pass
+
+    return program
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"swincap {importlib.metadata.version('swincap')}")
+        raise typer.Exit
 
 
 def with_flags(settings: type[BaseModel]) -> Callable[[Command], Command]:
@@ -99,6 +116,8 @@ def run(program: typer.Typer, name: str) -> None:
         message, status = f"Invalid setting {describe(error)}.", 2
     except (SwincapError, OSError) as error:
         message, status = str(error), 1
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            message = "The disk is full. Make room, and the same command goes on from where it was."
     if message:
         note(f"{name}: {message}")
     sys.exit(status)

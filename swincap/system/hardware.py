@@ -1,5 +1,6 @@
 """What this process may really use: cores, a device and a cache folder."""
 
+import logging
 import os
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -22,10 +23,18 @@ def usable_cores() -> int:
 def pick_device(name: DeviceName) -> torch.device:
     if name not in ("auto", "cpu", "cuda"):
         raise InvalidOptionError(f"The device must be auto, cpu or cuda, not {name!r}.")
-    if name != "cpu" and torch.cuda.is_available():
-        return torch.device("cuda", torch.cuda.current_device())
+    if name == "cpu":
+        return torch.device("cpu")
+    cause = "PyTorch finds no CUDA device here"
+    if torch.cuda.is_available():  # also true of a card too old for this build of PyTorch
+        try:
+            return torch.ones(1, device="cuda").add(1).device
+        except RuntimeError as error:
+            cause = f"This PyTorch cannot run on the GPU ({str(error).splitlines()[0]})"
+            if name == "auto":
+                logging.getLogger(__name__).warning("%s, so the CPU is used.", cause)
     if name == "cuda":
-        raise InvalidOptionError("PyTorch finds no CUDA device here. Use the device cpu or auto.")
+        raise InvalidOptionError(f"{cause}. Use the device cpu or auto.")
     return torch.device("cpu")
 
 

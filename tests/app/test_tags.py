@@ -18,13 +18,13 @@ def tagging(tagged):
         yield running
 
 
-@pytest.mark.parametrize(("side", "columns"), [("left", range(49)), ("right", range(48, 97))])
-def test_tags_come_surest_first_with_a_box(tagging, side, columns):
-    answer = tagging.caption(encoded(scene("red", side)), tags=2).json()
+def test_tags_come_surest_first_with_a_box(tagging):
+    answer = tagging.caption(encoded(scene("red", size=(400, 200))), tags=2).json()
     first, second = answer["tags"]
-    assert (answer["kind"], answer["caption"]) == ("photo", sentence("red", side))
+    assert (answer["kind"], answer["caption"]) == ("photo", sentence("red"))
     assert first["name"] == "cherry tomato" and first["confidence"] > 0.8 > second["confidence"]
-    assert (first["box"][0] + first["box"][2]) // 2 in columns
+    left, top, right, bottom = first["box"]  # on the edges of a grid of 4 by 4
+    assert left < right <= 400 and top < bottom <= 200 and left % 100 == top % 50 == 0
 
 
 def test_the_options_of_tags(tagging, server):

@@ -53,7 +53,7 @@ _VIETNAMESE: dict[Kind, list[str]] = {
 }
 _WORDS: dict[str, dict[str, Any]] = {
     "en-large": {"encoder": "siglip", "epochs": 5},
-    "en": {"encoder": "swin-t", "epochs": 4, "weight": "retrieved=0.5"},
+    "en": {"encoder": "swin-t", "epochs": 3, "weight": "retrieved=0.5"},
 }
 _SELF_CRITICAL_STEPS = 400
 

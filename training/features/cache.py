@@ -1,8 +1,8 @@
 """Each photo's features, computed once and kept on disk."""
 
 import contextlib
+import io
 import os
-import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from swincap.encoders.protocol import Encoder
 from swincap.images import ImageSource, Pixels, read_photo
+from swincap.system.atomic import partial_of
 from training.data.digests import Digests, digest_of
 from training.features.augmentation import View, augment
 
@@ -37,9 +38,10 @@ class FeatureCache:
             features = self.encoder(list(missing.values())).half().cpu().numpy()
             for path, grid in zip(missing, features, strict=True):
                 path.parent.mkdir(parents=True, exist_ok=True)
-                partial = path.with_name(f"{uuid.uuid4().hex}.partial.npy")
-                np.save(partial, grid)
-                partial.replace(path)
+                np.save(data := io.BytesIO(), grid)
+                with partial_of(path) as partial:
+                    partial.write_bytes(data.getvalue())
+                    partial.replace(path)
         return [path for path, _ in located]
 
     def read(self, photos: Sequence[Path | Image.Image], view: View = _PLAIN) -> Tensor:

@@ -9,6 +9,7 @@ import safetensors.torch
 from pydantic import BaseModel
 from torch import Tensor
 
+from swincap.system.atomic import partial_of
 from training.errors import TrainingError
 from training.evaluation.scoring import Scores
 
@@ -44,13 +45,13 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
         for part in _PARTS
         for name, tensor in getattr(checkpoint, part).items()
     }
-    partial = path.with_suffix(".partial")
-    safetensors.torch.save_file(
-        tensors, partial, {"progress": checkpoint.progress.model_dump_json()}
-    )
-    with partial.open("r+b") as file:
-        os.fsync(file.fileno())
-    partial.replace(path)
+    data = safetensors.torch.save(tensors, {"progress": checkpoint.progress.model_dump_json()})
+    with partial_of(path) as partial:
+        with partial.open("wb") as file:  # safetensors' own writer hides a full disk in its error
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
 
 
 def load_checkpoint(path: Path) -> Checkpoint:

@@ -36,9 +36,9 @@ class Loop:
         self._optimizer = _optimizer_for(network, recipe)
         self._peaks = [group["lr"] for group in self._optimizer.param_groups]
         self._precision = _mixed_precision(processes.device) if recipe.mixed_precision else None
-        self._scaler = torch.GradScaler(
-            processes.device.type, enabled=self._precision == torch.float16
-        )
+        # With bfloat16 too, under which cuDNN still runs an LSTM in float16.
+        scaled = processes.device.type == "cuda" and self._precision is not None
+        self._scaler = torch.GradScaler(processes.device.type, enabled=scaled)
         self._forward: nn.Module = network
         if processes.count > 1:  # some timm models keep layers that only their classifier uses
             self._forward = nn.parallel.DistributedDataParallel(

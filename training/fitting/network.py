@@ -45,7 +45,7 @@ class Network(nn.Module):
         # Photos differ in how many captions they have, and captions in length. Read as a short
         # half and a long one, they bring little padding.
         places = lengths.nonzero()[lengths[lengths > 0].argsort(stable=True)]
-        loss = features.new_zeros((), dtype=torch.float)
+        loss: Tensor = features.new_zeros((), dtype=torch.float)
         for half in places.chunk(2):
             photos, captions = half.T
             own = lengths[photos, captions]

@@ -39,6 +39,6 @@ def publish(
 def with_own_encoder(bundle: Bundle, backbone: nn.Module, folder: Path) -> Bundle:
     """The fine-tuned weights lie in `folder` until the bundle is written."""
     file, weights = folder / ENCODER, backbone.get_submodule("model").state_dict()
-    safetensors.torch.save_file({k: v.cpu().contiguous() for k, v in weights.items()}, file)
+    file.write_bytes(safetensors.torch.save({k: v.cpu().contiguous() for k, v in weights.items()}))
     own = {"file": str(file), "sha256": sha256_of(file), "repository": None, "revision": None}
     return bundle.with_manifest(encoder=bundle.encoder.model_copy(update=own))

@@ -1,5 +1,7 @@
 import csv
+import importlib.metadata
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -7,8 +9,9 @@ import pytest
 from PIL import Image
 
 from swincap.bundles.reading import read_bundle
+from swincap.system.atomic import only_writer_of
 from tests.app.servers import PHOTO
-from tests.conftest import BIN, eventually, run_swincap
+from tests.conftest import BIN, eventually, run_swincap, run_trainer
 from tests.scenes import KINDS, scene, sentence
 from tests.swincap.bundles.test_bundle import edit_manifest
 
@@ -105,3 +108,30 @@ def test_figures_never_replace_a_photo_or_each_other(photos, tiny):
     assert len(list(figures.iterdir())) == 8
     with Image.open(figures / "1.png") as mine, Image.open(figures / "2.png") as figure:
         assert (mine.width, figure.width) == (96, 8 + 5 * 232)
+
+
+def test_a_name_that_is_not_utf8_makes_a_valid_csv_that_resumes(photos, tiny):
+    Path(os.fsdecode(b"photos/caf\xe9.png")).write_bytes(PHOTO)
+    command = ["caption", photos, "--model", tiny, "-o", "out.csv"]
+    assert run_swincap(*command).status == 0
+    assert "Skipping 7 of 7" in run_swincap(*command).err
+    assert "photos/caf\\udce9.png" in [row["file"] for row in rows_in(Path("out.csv"))]
+
+
+def test_a_second_run_on_one_output_is_refused(photos, tiny):
+    (out := Path("out.jsonl")).write_text("half a row")
+    with only_writer_of(out):
+        done = run_swincap("caption", photos, "--model", tiny, "-o", out, "--overwrite")
+    assert "Another swincap is writing" in done.err and out.read_text() == "half a row"
+    assert sorted(os.listdir()) == ["out.jsonl", "photos"]
+
+
+def test_a_pull_clears_what_a_killed_one_left(tiny, tmp_path):
+    (tmp_path / f".tiny.{'0a' * 16}").mkdir()
+    assert run_swincap("pull", tiny, "--to", tmp_path).status == 0
+    assert os.listdir(tmp_path) == ["tiny"]
+
+
+def test_both_commands_give_the_version():
+    expected = f"swincap {importlib.metadata.version('swincap')}\n"
+    assert run_swincap("--version").out == run_trainer("--version").out == expected

@@ -1,7 +1,9 @@
+import contextlib
 import shutil
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -140,3 +142,12 @@ def test_another_style_teaches_words_and_not_its_way_of_writing(fit, data_set, t
     other.write_text(other.read_text() + other.read_text().partition("\n")[2])
     flags = ["--other-style", "wordy.csv", "--train-only", "wordy.csv"]
     assert captions_of(fit(other, *flags, *LEARN)) == RIGHT
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_gets_one_line(data_set, tiny_recipe, tmp_path, monkeypatch):
+    full = contextlib.nullcontext(tmp_path / "full")
+    full.enter_result.symlink_to("/dev/full")
+    monkeypatch.setattr("training.fitting.checkpoints.partial_of", lambda _: full)
+    done = run_trainer("fit", data_set, "--config", tiny_recipe, "--out", tmp_path / "model")
+    assert done.status == 1 and "The disk is full" in done.err.splitlines()[-1]

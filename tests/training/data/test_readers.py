@@ -12,6 +12,7 @@ from tests.conftest import shared
 from tests.scenes import scene
 from training.data.readers import read_captions
 from training.data.readers.rows import ColumnNames
+from training.errors import DataError
 
 PAIRS = [
     ("a.jpg", 'A dog, wet; says "hi".'),
@@ -143,3 +144,22 @@ def test_whatever_a_spreadsheet_writes_reads_back(tmp_path_factory, texts, mark)
     file = tmp_path_factory.mktemp("table") / "captions.csv"
     file.write_bytes(table([("image", "caption"), *pairs], delimiter=mark).encode("utf-8-sig"))
     assert pairs_in(file) == pairs
+
+
+@pytest.mark.parametrize("remarks", [("checked", "checked"), ("", "odd, this one")])
+def test_a_token_files_extra_column_is_left_out(tmp_path, remarks):
+    lines = (f"a.jpg#{n}\tA dog, wet.\t{remark}".strip() for n, remark in enumerate(remarks))
+    (file := tmp_path / "token.txt").write_text("\n".join(lines))
+    assert [(r.image, r.caption) for r in read_captions(file, ColumnNames())] == [
+        ("a.jpg", "A dog, wet.")
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['// mine\n[{"id": "a.jpg"}]', "/* mine */ {}", '{\n  // mine\n"a": 1}', "[\n // mine\n {}]"],
+)
+def test_a_comment_in_json_is_named(tmp_path, text):
+    (file := tmp_path / "captions.json").write_text(text)
+    with pytest.raises(DataError, match="has a comment"):
+        read_captions(file, ColumnNames())

@@ -37,7 +37,7 @@ def _read_file(file: Path, names: ColumnNames) -> list[Row]:
     if start == b"\xd0\xcf\x11\xe0":
         raise DataError(f"{file} is an old or encrypted Excel file. Save it as .xlsx or CSV.")
     text = read_text(file)
-    if re.match(r"\s*(\{|\[\s*[\[{\]\"])", text):
+    if re.match(r"\s*(/[/*][^\t,;|]*\n|/\*|//\s|\{|\[\s*[\[{\]\"/])", text):
         return read_json(file, text, names)
     return read_delimited(file, text, names) if text.strip() else []
 

@@ -44,9 +44,11 @@ def _documents(file: Path, text: str) -> Iterator[tuple[int, Any]]:
         try:
             document, position = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            raise DataError(
-                f"{file}, line {error.lineno} is not valid JSON: {error.msg}."
-            ) from None
+            comment = text.startswith(("//", "/*", "#"), error.pos)
+            cause = (
+                "it has a comment, which JSON does not allow. Remove it" if comment else error.msg
+            )
+            raise DataError(f"{file}, line {error.lineno} is not valid JSON: {cause}.") from None
         except (RecursionError, ValueError):
             raise DataError(
                 f"{file}, line {line} nests too deeply or holds a huge number."

@@ -31,8 +31,10 @@ _MAX_UNPACKED = 2**30
 def read_delimited(file: Path, text: str, names: ColumnNames) -> list[Row]:
     lines = [line + "\n" for line in re.split(r"\r*\n|\r", text)]
     heads = {mark: list(islice(_records(lines, mark), _HEAD)) for mark in _DELIMITERS}
-    for find in (_by_header, _by_content):
+    for find in (_by_header, _as_tokens, _by_content):
         for mark, head in heads.items():
+            if find is _as_tokens and mark == "," and _by_content(head, names):
+                continue  # a third cell may be the rest of a caption that has a comma
             if layout := find(head, names):
                 return list(_rows(file, _records(lines, mark), *layout, mark, "line"))
     raise no_columns(file, _widest(record for head in heads.values() for record in head[:5]), names)
@@ -103,6 +105,17 @@ def _by_header(head: Sequence[Record], names: ColumnNames) -> tuple[Columns, Rec
         if any(map(names_a_photo, record[1])):
             break
     return None
+
+
+def _as_tokens(head: Sequence[Record], names: ColumnNames) -> tuple[Columns, Record] | None:
+    """Flickr8k's `name#0` and its caption, whatever columns follow them."""
+    data = [(number, cells) for number, cells in head if names_a_photo(cells[0])]
+    tokens = all(len(cells) > 1 and re.search(r"#\d+\s*$", cells[0]) for _, cells in data)
+    if not (data and tokens and names == ColumnNames() and any(len(c) > 2 for _, c in data)):
+        return None
+    if not any(re.search(r"[^\W\d]", cells[1]) for _, cells in data):
+        return None
+    return Columns(0, [1]), (data[0][0] - 1, ["?"] * max(len(cells) for _, cells in data))
 
 
 def _by_content(head: Sequence[Record], names: ColumnNames) -> tuple[Columns, Record] | None:

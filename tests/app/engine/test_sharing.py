@@ -1,0 +1,49 @@
+import logging
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import app.engine.registry
+from tests.app.servers import PHOTO, Gate, in_thread
+from tests.conftest import eventually
+from tests.scenes import encoded, scene
+from tests.swincap.bundles.test_bundle import edit_manifest
+
+
+def test_a_cheap_request_passes_a_costly_batch(tiny):
+    with in_thread(model=str(tiny), threads=1) as server, ThreadPoolExecutor(2) as pool:
+        gate, order, queue = Gate(server), [], server.service._batcher._queue
+        gate.fault = lambda photos: order.append(photos[0][32, 16].argmax())
+        form = [("image", ("red.png", PHOTO))] * 6
+        batch = pool.submit(server.post, "/caption/batch?num_captions=10&beam_size=10", files=form)
+        eventually(lambda: len(queue) == 5 and gate.calls)
+        cheap = pool.submit(server.caption, encoded(scene("blue")))
+        eventually(lambda: len(queue) == 6)
+        gate.open.set()
+        assert cheap.result().status_code == batch.result().status_code == 200
+        assert order == [0, 2, 0, 0, 0, 0, 0]  # the strongest channel: red, blue, red...
+
+
+def test_photos_are_counted_by_model_and_a_batchs_failures_are_logged(store, caplog):
+    edit_manifest(store / "tiny", low_confidence_below=1)
+    with in_thread(store=store, model="tiny") as server, caplog.at_level(logging.INFO, "app"):
+        server.post(
+            "/caption/batch", files=[("image", PHOTO), ("image", PHOTO), ("image", PHOTO[:200])]
+        )
+        counts = [
+            server.metric(f"swincap_photos_{k}_total", model="tiny")
+            for k in ("captioned", "low_confidence", "failed")
+        ]
+    assert counts == [2, 2, 1]
+    assert {"broken_image": 1} in [getattr(each, "failed_photos", None) for each in caplog.records]
+
+
+def test_a_model_that_failed_is_tried_again_only_when_it_is_asked_for(store, monkeypatch):
+    monkeypatch.setattr(app.engine.registry, "_SECONDS_BEFORE_RETRY", 0)
+    (shutil.copytree(store / "tiny", store / "bad") / "vocabulary.json").write_text("[]")
+    with in_thread(store=store, model="tiny", reload_seconds=3600) as server:
+        for _ in range(3):
+            server.service.registry.refresh()
+        assert server.metric("swincap_model_load_failures_total") == 1
+        server.caption(model="bad")
+        server.service.registry.refresh()
+        assert server.metric("swincap_model_load_failures_total") == 2
