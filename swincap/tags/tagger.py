@@ -43,11 +43,14 @@ class Tagger(nn.Module):
     probes: Tensor  # (P, C)
     probed: Tensor  # (P,)
     locator: Tensor  # (C, C), from a cell to the pooled vector; empty where that is their mean
+    cell_probes: Tensor  # (any, C): where boxes have taught it, the direction of a tag's own cells
+    cell_probed: Tensor
 
     def __init__(self, names: Sequence[TagName], tensors: Mapping[str, Tensor]) -> None:
         super().__init__()
         self.names = list(names)
-        for key, tensor in tensors.items():
+        none = {"cell_probes": tensors["probes"][:0].clone(), "cell_probed": torch.zeros(0).long()}
+        for key, tensor in (none | dict(tensors)).items():
             self.register_buffer(
                 key, tensor.float() if tensor.is_floating_point() else tensor, False
             )
@@ -77,6 +80,10 @@ class Tagger(nn.Module):
         directions = directions + (self.probed == tags[:, None]).to(self.probes.dtype) @ self.probes
         if self.locator.numel():
             directions = directions @ self.locator
+        taught = self.cell_probed == tags[:, None]
+        directions = directions.where(
+            ~taught.any(1, True), taught.to(directions.dtype) @ self.cell_probes
+        )
         return as_maps(directions @ cells_of(features).to(directions.dtype).T)
 
     def _shares(self, pooled: Tensor) -> Tensor:

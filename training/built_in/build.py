@@ -15,6 +15,7 @@ from swincap.specs import SearchSpec
 from swincap.system.commands import new_program, run
 from swincap.tags.kinds import Kind
 from training.built_in import photos
+from training.built_in.cell_probes import with_cell_probes
 from training.built_in.corpus import Written, corpus_of, rows_for, written_captions
 from training.built_in.judges import with_everyday_judge
 from training.built_in.kinds import fit_kinds
@@ -149,6 +150,8 @@ def finish(name: str, corpus: Corpus, data: Path, runs: Path, context: RunContex
     bundle = bundle.with_manifest(search=recipe.part(SearchSpec))
     evaluator = Evaluator(bundle, context.open_encoder(bundle.encoder), context.cache)
     bundle = with_everyday_judge(bundle, corpus, photos.subjects(data, "dev"), evaluator)
+    assert bundle.tagger
+    bundle = replace(bundle, tagger=with_cell_probes(bundle.tagger, data, evaluator))
     _ship(name, bundle, corpus, recipe, context, _ENGLISH)
 
 

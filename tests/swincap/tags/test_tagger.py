@@ -48,3 +48,9 @@ def test_mentions_take_the_longest_name(sentence, found):
     assert (
         Mentions([TagName(name="hot dog"), dog, TagName(name="orange")])(sentence.split()) == found
     )
+
+
+def test_a_cell_probe_takes_the_place_of_its_tags_own_map():
+    taught = {"cell_probes": torch.tensor([[0.0, 0, 1]]), "cell_probed": torch.tensor([0])}
+    maps = tagger_of(NAMES, torch.eye(3), **taught).locate(torch.eye(4, 3), torch.tensor([0, 1]))
+    assert maps.argmax(1).tolist() == [2, 1]
