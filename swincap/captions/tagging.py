@@ -44,7 +44,8 @@ class Tagging:
         names_of = [
             form.split() for each in names if each.phrase for form in each.forms + each.synonyms
         ]
-        leading = {word for each in names for word in each.name.split()[:-1]}
+        # A word that leads a common name may come twice, as "baseball" does.
+        leading = {word for tag in tagger.probed.tolist() for word in names[tag].name.split()[:-1]}
         self.nouns = vocabulary.encode(sorted({words[-1] for words in names_of} - leading))
 
     def confidences(self, features: Tensor) -> Tensor:

@@ -57,34 +57,32 @@ _WORDS: dict[str, dict[str, Any]] = {
     "en": {"encoder": "swin-t", "epochs": 3, "weight": "retrieved=0.5"},
 }
 _SELF_CRITICAL_STEPS = 400
+_TEACHERS_CAUTION = 0.5
 
 
 @program.command()
 def en_large(data: Path, runs: Path) -> None:
-    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as context:
-        siglip = Features("siglip", context)
-        sets = Sets(data, siglip)
-        tagger = fit_siglip_tagger(sets, siglip, context.cache)
-        written = written_captions(sets, siglip, tagger, context.cache)
-        kinds = fit_kinds(data, siglip, sets.training_photos)
+    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as plain:
+        sets, written, context = _train_teacher(data, runs, plain)
         corpus = corpus_of(sets, [written], context.cache)
-        _build("en-large", corpus, data, runs, replace(context, tagger=tagger, kinds=kinds))
+        criticise("en-large", corpus, runs, context)
+        finish("en-large", corpus, data, runs, context)
 
 
 @program.command()
 def en(data: Path, runs: Path) -> None:
-    """Taught by the store's en-large."""
-    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as context:
-        siglip, swin = Features("siglip", context), Features("swin-t", context)
-        sets, teacher = Sets(data, siglip), read_bundle(BUILT_IN / "en-large")
+    """Taught by en-large as it is before its self-critical stage, which is trained if need be."""
+    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as plain:
+        sets, written, _ = _train_teacher(data, runs, plain)
+        teacher, swin = read_bundle(runs / "en-large-words"), Features("swin-t", plain)
         assert teacher.tagger
-        written = written_captions(sets, siglip, teacher.tagger, context.cache)
-        corpus = corpus_of(sets, [written, taught_captions(teacher, sets, context)], context.cache)
-        tagger = fit_swin_tagger(sets, siglip, swin, teacher.tagger)
+        corpus = corpus_of(sets, [written, taught_captions(teacher, sets, plain)], plain.cache)
+        tagger = fit_swin_tagger(sets, sets.siglip, swin, teacher.tagger)
         kinds = fit_kinds(data, swin, sets.training_photos)
-        _build(
-            "en", corpus, data, runs, replace(context, tagger=tagger, kinds=kinds, teacher=teacher)
-        )
+        context = replace(plain, tagger=tagger, kinds=kinds, teacher=teacher)
+        learn_words("en", corpus, runs, context)
+        criticise("en", corpus, runs, context)
+        finish("en", corpus, data, runs, context)
 
 
 @program.command()
@@ -112,6 +110,8 @@ def vi(data: Path, trained: Path) -> None:
 def taught_captions(teacher: Bundle, sets: Sets, context: RunContext) -> Written:
     """What the teacher writes for each photo that has no caption in the style of COCO's."""
     paths = [each.path for each in sets.paragraphs] + sets.objects + sets.scenes + sets.unseen
+    search = teacher.manifest.search.model_copy(update={"caution": _TEACHERS_CAUTION})
+    teacher = teacher.with_manifest(search=search)
     evaluator = Evaluator(teacher, context.open_encoder(teacher.encoder), context.cache)
     captions = map(evaluator.pipeline.text_of, evaluator.search(paths))
     return {
@@ -119,10 +119,14 @@ def taught_captions(teacher: Bundle, sets: Sets, context: RunContext) -> Written
     }
 
 
-def _build(name: str, corpus: Corpus, data: Path, runs: Path, context: RunContext) -> None:
-    learn_words(name, corpus, runs, context)
-    criticise(name, corpus, runs, context)
-    finish(name, corpus, data, runs, context)
+def _train_teacher(data: Path, runs: Path, context: RunContext) -> tuple[Sets, Written, RunContext]:
+    siglip = Features("siglip", context)
+    sets = Sets(data, siglip)
+    tagger = fit_siglip_tagger(sets, siglip, context.cache)
+    written = written_captions(sets, siglip, tagger, context.cache)
+    context = replace(context, tagger=tagger, kinds=fit_kinds(data, siglip, sets.training_photos))
+    learn_words("en-large", corpus_of(sets, [written], context.cache), runs, context)
+    return sets, written, context
 
 
 def learn_words(name: str, corpus: Corpus, runs: Path, context: RunContext) -> None:

@@ -48,7 +48,7 @@ class Features:
 
 class Sets:
     def __init__(self, data: Path, siglip: Features) -> None:
-        self.data, self._siglip = data, siglip
+        self.data, self.siglip = data, siglip
         self.coco = coco(data)
         whole = gather([data / "flickr8k/Flickr8k.token.txt"], [], ColumnNames())
         self.flickr = [e for split, n in _FLICKR.items() for e in _sample(whole.part(split), n)]
@@ -85,7 +85,7 @@ class Sets:
         """Those that are no held-out photo under another name."""
         held_out = [each.path for each in self.coco + self.flickr if each.split != "train"]
         held_out += photos.pictures_in(self.data / "subjects")
-        own, others = self._siglip(paths)[:, 0], self._siglip(held_out)[:, 0]
+        own, others = self.siglip(paths)[:, 0], self.siglip(held_out)[:, 0]
         own, others = (torch.nn.functional.normalize(v - others.mean(0)) for v in (own, others))
         closest = (own @ others.T).amax(1)
         return [path for path, cosine in zip(paths, closest, strict=True) if cosine < _SAME_PICTURE]
