@@ -113,12 +113,14 @@ class Pipeline:
                 "max_length": options.max_length or defaults.max_length,
             }
         )
-        if self.tagging and spec.caution:
-            doubts = spec.caution * self.tagging.doubts(tags)
+        tagging = self.tagging if spec.caution else None
+        if tagging:
+            doubts = spec.caution * tagging.doubts(tags)
             penalties = doubts if penalties is None else penalties + doubts
-        return beam_search(
+        found = beam_search(
             self._steppers, features, spec, self._rules, penalties, maps=options.attention
         )
+        return [*map(tagging.tidied, found, tags.cpu())] if tagging else found
 
     def words_of(self, hypothesis: Hypothesis) -> list[str]:
         words = self._vocabulary.decode(hypothesis.words)
@@ -213,8 +215,8 @@ class Pipeline:
             kind=kind,
         )
         if options.tags:
-            tagging = None if kind == "blank" else self.tagging
-            caption.tags = tagging.tags(photo, features, tags, options) if tagging else []
+            tagging = self.tagging
+            caption.tags = tagging.tags(photo, features, tags, kind, options) if tagging else []
         caption._seen = photo.pixels.tobytes() if options.attention else None
         return caption
 

@@ -3,6 +3,7 @@
 Shapes: B photos, T tags, V vocabulary.
 """
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -12,12 +13,18 @@ from swincap.captions.answer import Tag
 from swincap.captions.boxes import box_around, grids_of
 from swincap.captions.options import Options
 from swincap.images import Photo
+from swincap.search.backtracking import Hypothesis, SearchResult
+from swincap.tags.kinds import Kind
 from swincap.tags.mentions import ALSO_ADJECTIVES, Mentions
 from swincap.tags.tagger import Tagger
+from swincap.text.languages.english import English
 from swincap.text.vocabulary import Vocabulary
 
-_LEAST_CONFIDENCE = 0.02  # of a tag in an answer
+# Of a tag in an answer. The confidences were fitted on photos, and stray on text and charts.
+_LEAST_CONFIDENCE = {None: 0.02, "photo": 0.02, "drawing": 0.1, "blank": math.inf}
+_LEAST_ELSEWHERE = 0.6
 _SEEN = 0.6  # above this confidence, naming a thing costs nothing
+_GUESS, _GLIMPSED = 0.1, 0.3  # a word's probability, and a tag's confidence
 _MOST_OF_A_MAP = 0.9
 
 
@@ -41,12 +48,14 @@ class Tagging:
         }
         self._vouched = torch.tensor(sorted(vouched), device=device).long().view(-1, 2).T
         # A hint lasts the whole sentence, and would have it say "a stove with a stove".
-        names_of = [
-            form.split() for each in names if each.phrase for form in each.forms + each.synonyms
-        ]
         # A word that leads a common name may come twice, as "baseball" does.
         leading = {word for tag in tagger.probed.tolist() for word in names[tag].name.split()[:-1]}
-        self.nouns = vocabulary.encode(sorted({words[-1] for words in names_of} - leading))
+        nouns = {
+            each.name.split()[-1]: each.forms[-1].split()[-1]
+            for each in sorted(names, key=lambda each: each.plural is not None)
+            if each.phrase and each.name.split()[-1] not in leading
+        }
+        self.nouns = [vocabulary.encode(pair) for pair in nouns.items()]
 
     def confidences(self, features: Tensor) -> Tensor:
         """(B, T). Photo by photo, since a batch would alter the last bits."""
@@ -58,6 +67,31 @@ class Tagging:
         doubts = (torch.tensor(_SEEN).logit() - confidences[:, tags].logit(1e-4)).relu()
         blank = doubts.new_zeros(len(doubts), len(self._vocabulary))
         return blank.scatter_reduce(1, words.expand_as(doubts), doubts, "amin", include_self=False)
+
+    def tidied(self, found: SearchResult, confidences: Tensor) -> SearchResult:
+        """With no guess at a sentence's end, and no article before "meat" or "scissors"."""
+        kept = [self._places_to_keep(each, confidences) for each in found.hypotheses]
+        tidy = (
+            Hypothesis([words[i] for i in places], [probabilities[i] for i in places])
+            for (words, probabilities), places in zip(found.hypotheses, kept, strict=True)
+        )
+        different = {tuple(each.words): each for each in tidy}
+        maps = (m if m is None else m[kept[0]] for m in (found.attention, found.evidence))
+        return SearchResult([*different.values()], *maps)
+
+    def _places_to_keep(self, hypothesis: Hypothesis, confidences: Tensor) -> list[int]:
+        words, names = self._vocabulary.decode(hypothesis.words), self._tagger.names
+        things = [
+            (tag, span)
+            for tag, span in self._mentions.spans(words)
+            if all(w in English.function_words or w.endswith("ing") for w in words[span.stop :][:1])
+        ]
+        end = len(words)
+        if hypothesis.probabilities[-1] < _GUESS:  # stop after the last thing that was seen
+            seen = [(tag, span.stop) for tag, span in things if confidences[tag] >= _GLIMPSED]
+            end = next((n for tag, n in reversed(seen) if names[tag].phrase or n == end), end)
+        articles = {span.start - 1 for tag, span in things if names[tag].phrase == names[tag].name}
+        return [i for i in range(end) if not (i in articles and words[i] == "a")]
 
     def support(self, confidences: Tensor, words: Sequence[int]) -> list[float]:
         """For the judge: how well one photo's tags agree with a sentence."""
@@ -90,10 +124,15 @@ class Tagging:
         return self._tagger.locate(features, torch.tensor(tags, device=features.device)).cpu()
 
     def tags(
-        self, photo: Photo, features: Tensor, confidences: Tensor, options: Options
+        self,
+        photo: Photo,
+        features: Tensor,
+        confidences: Tensor,
+        kind: Kind | None,
+        options: Options,
     ) -> list[Tag]:
         values, order = (confidences.cpu() * self._allowed).sort(descending=True, stable=True)
-        order = order[values >= _LEAST_CONFIDENCE][: options.tags]
+        order = order[values >= _LEAST_CONFIDENCE.get(kind, _LEAST_ELSEWHERE)][: options.tags]
         tags = [
             Tag(name=self._tagger.names[tag].name, confidence=round(value, 4))
             for tag, value in zip(order.tolist(), values.tolist(), strict=False)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from swincap.specs import SearchSpec
-from swincap.text.vocabulary import END, SPECIALS
+from swincap.text.vocabulary import END, PAD, SPECIALS
 
 # Outweighs any sentence's log-probability, yet leaves a way out when every word is blocked.
 _SOFT_PENALTY = 1000.0
@@ -25,9 +25,12 @@ class Rules:
         banned: Iterable[Sequence[int]] = (),
         dangling: Sequence[int] = (),
         gendered: Sequence[Sequence[int]] = (),
-        things: Sequence[int] = (),
+        things: Sequence[Sequence[int]] = (),
     ) -> None:
-        """`gendered` holds triples, as a `Language` does. Each of `things` is named once."""
+        """`gendered` holds triples, as a `Language` does.
+
+        Each of `things`, a singular and its plural, is named once.
+        """
         by_length: defaultdict[int, list[Sequence[int]]] = defaultdict(list)
         for phrase in banned:
             by_length[len(phrase)].append(phrase)
@@ -41,9 +44,11 @@ class Rules:
         self._phrases = [torch.tensor(each, device=device) for each in by_length.values()]
         self._dangling = torch.zeros(vocabulary_size, device=device)  # 1 for such a word
         self._dangling[list(dangling)] = 1
-        self._things = torch.zeros(vocabulary_size, device=device) if things else None
-        if self._things is not None:
-            self._things[list(things)] = -_SOFT_PENALTY
+        self._things = None  # (V, 2): the words that each word rules out, or else PAD
+        if things:
+            pairs = torch.tensor(things, device=device)
+            self._things = pairs.new_full((vocabulary_size, 2), PAD)
+            self._things[pairs] = pairs[:, None]
 
     def apply(self, log_probs: Tensor, history: Tensor, spec: SearchSpec) -> Tensor:
         """The score (B, K, V) of each next word, after the words in `history` (B, K, T)."""
@@ -60,7 +65,8 @@ class Rules:
             return scores
         scores[..., END] -= _SOFT_PENALTY * self._dangling[history[..., -1]]
         if self._things is not None and spec.no_repeat:
-            scores.scatter_add_(-1, history, self._things[history])
+            named = self._things[history].flatten(-2)
+            scores.scatter_(-1, named, scores.gather(-1, named) - _SOFT_PENALTY)
         if 0 < spec.no_repeat <= position:
             _block(scores, history, history.unfold(-1, spec.no_repeat, 1), _SOFT_PENALTY)
         for phrases in self._phrases:

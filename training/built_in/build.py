@@ -56,6 +56,10 @@ _WORDS: dict[str, dict[str, Any]] = {
     "en-large": {"encoder": "siglip", "epochs": 5},
     "en": {"encoder": "swin-t", "epochs": 3, "weight": "retrieved=0.5"},
 }
+_SEARCH: dict[str, dict[str, Any]] = {  # chosen on the dev photos, once the words were learned
+    "en-large": {"caution": 2.0},
+    "en": {"caution": 2.0},
+}
 _SELF_CRITICAL_STEPS = 400
 _TEACHERS_CAUTION = 0.5
 
@@ -65,13 +69,12 @@ def en_large(data: Path, runs: Path) -> None:
     with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as plain:
         sets, written, context = _train_teacher(data, runs, plain)
         corpus = corpus_of(sets, [written], context.cache)
-        criticise("en-large", corpus, runs, context)
-        finish("en-large", corpus, data, runs, context)
+        finish("en-large", runs / "en-large-words", corpus, data, context)
 
 
 @program.command()
 def en(data: Path, runs: Path) -> None:
-    """Taught by en-large as it is before its self-critical stage, which is trained if need be."""
+    """Taught by the run of en-large, which is trained first if need be."""
     with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as plain:
         sets, written, _ = _train_teacher(data, runs, plain)
         teacher, swin = read_bundle(runs / "en-large-words"), Features("swin-t", plain)
@@ -82,7 +85,7 @@ def en(data: Path, runs: Path) -> None:
         context = replace(plain, tagger=tagger, kinds=kinds, teacher=teacher)
         learn_words("en", corpus, runs, context)
         criticise("en", corpus, runs, context)
-        finish("en", corpus, data, runs, context)
+        finish("en", runs / "en", corpus, data, context)
 
 
 @program.command()
@@ -149,8 +152,8 @@ def criticise(name: str, corpus: Corpus, runs: Path, context: RunContext) -> Non
     )
 
 
-def finish(name: str, corpus: Corpus, data: Path, runs: Path, context: RunContext) -> None:
-    recipe, bundle = _recipe(name, None, {}), read_bundle(runs / name)
+def finish(name: str, trained: Path, corpus: Corpus, data: Path, context: RunContext) -> None:
+    recipe, bundle = _recipe(name, None, _SEARCH[name]), read_bundle(trained)
     bundle = bundle.with_manifest(search=recipe.part(SearchSpec))
     evaluator = Evaluator(bundle, context.open_encoder(bundle.encoder), context.cache)
     bundle = with_everyday_judge(bundle, corpus, photos.subjects(data, "dev"), evaluator)

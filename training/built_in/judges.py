@@ -12,7 +12,9 @@ from training.evaluation.calibration import judge_for, ranks_of
 from training.evaluation.captioning import Evaluator
 from training.evaluation.scoring import cider_of_each
 
-_DOUBTED = 0.25  # the share of the subjects' dev photos that falls below the threshold
+# The threshold flags the least of these shares of the subjects' dev photos that leaves the rest
+# right this often.
+_DOUBTED, _RIGHT = (0.1, 0.15, 0.2, 0.25, 0.3), 0.86
 
 
 def with_everyday_judge(
@@ -28,5 +30,7 @@ def with_everyday_judge(
     targets = torch.cat([named.float(), (2 * ranks).clamp(max=1)])
     train = [each.path for each in corpus.part("train")]
     judge, confidences = judge_for(bundle, evaluator, train, paths, hypotheses, targets)
-    threshold = round(float(confidences[: len(subjects)].quantile(_DOUBTED)), 3)
+    own = confidences[: len(subjects)]
+    cuts = [round(float(own.quantile(share)), 3) for share in _DOUBTED]
+    threshold = next((cut for cut in cuts if named[own >= cut].float().mean() >= _RIGHT), cuts[-1])
     return replace(bundle, judge=judge).with_manifest(low_confidence_below=threshold)

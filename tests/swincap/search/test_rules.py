@@ -78,7 +78,9 @@ def test_person_stands_in_for_a_guess_between_man_and_woman(man, woman, banned, 
     ]
 
 
-@pytest.mark.parametrize(("things", "words"), [([], [A, A, A]), ([A], [A, B, B])])
+@pytest.mark.parametrize(
+    ("things", "words"), [([], [A, A, A]), ([[A, A]], [A, B, B]), ([[B, A]], [A])]
+)
 def test_a_thing_is_named_once(things, words):
     decoder, spec = unigram_decoder(0.01, 0.6, 0.39), SearchSpec(beam_size=1, max_length=3)
     rules = Rules(decoder.vocabulary_size, torch.device("cpu"), things=things)

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from swincap.captions.tagging import Tagging
+from swincap.search.backtracking import Hypothesis, SearchResult
 from swincap.tags.mentions import Mentions
 from swincap.tags.tagger import TagName
 from swincap.text.vocabulary import Vocabulary
@@ -54,3 +55,28 @@ def test_a_cell_probe_takes_the_place_of_its_tags_own_map():
     taught = {"cell_probes": torch.tensor([[0.0, 0, 1]]), "cell_probed": torch.tensor([0])}
     maps = tagger_of(NAMES, torch.eye(3), **taught).locate(torch.eye(4, 3), torch.tensor([0, 1]))
     assert maps.argmax(1).tolist() == [2, 1]
+
+
+@pytest.mark.parametrize(("last", "ocean", "kept"), [(0.05, 0.1, 2), (0.5, 0.1, 6), (0.05, 0.9, 6)])
+def test_a_sentence_that_ends_on_a_guess_is_cut(last, ocean, kept):
+    vocabulary = Vocabulary(words := "an avocado floating in the ocean".split())
+    found = SearchResult(
+        [Hypothesis(vocabulary.encode(words), [0.9] * 5 + [last])], torch.ones(6, 4)
+    )
+    tagging = Tagging(tagger_of(NAMES, torch.eye(3)), vocabulary, [])
+    cut = tagging.tidied(found, torch.tensor([0, 0.9, ocean]))
+    assert vocabulary.decode(cut.hypotheses[0].words) == words[:kept] and len(cut.attention) == kept
+
+
+@pytest.mark.parametrize(
+    ("written", "tidy"), [("a meat on a plate", "meat on a plate"), ("a meat pie", "a meat pie")]
+)
+def test_an_uncountable_thing_loses_its_article(written, tidy):
+    vocabulary, names = Vocabulary(words := written.split()), [TagName(name="meat", phrase="meat")]
+    found = SearchResult([Hypothesis(vocabulary.encode(words), [0.9] * len(words))])
+    (best,) = (
+        Tagging(tagger_of(names, torch.eye(1)), vocabulary, [])
+        .tidied(found, torch.ones(1))
+        .hypotheses
+    )
+    assert vocabulary.decode(best.words) == tidy.split()
