@@ -58,9 +58,8 @@ _WORDS: dict[str, dict[str, Any]] = {
 }
 _SEARCH: dict[str, dict[str, Any]] = {  # chosen on the dev photos, once the words were learned
     "en-large": {"caution": 2.0},
-    "en": {"caution": 2.0},
+    "en": {"caution": 4.0},
 }
-_SELF_CRITICAL_STEPS = 400
 _TEACHERS_CAUTION = 0.5
 
 
@@ -84,8 +83,7 @@ def en(data: Path, runs: Path) -> None:
         kinds = fit_kinds(data, swin, sets.training_photos)
         context = replace(plain, tagger=tagger, kinds=kinds, teacher=teacher)
         learn_words("en", corpus, runs, context)
-        criticise("en", corpus, runs, context)
-        finish("en", runs / "en", corpus, data, context)
+        finish("en", runs / "en-words", corpus, data, context)
 
 
 @program.command()
@@ -97,7 +95,7 @@ def vi(data: Path, trained: Path) -> None:
     with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as context:
         bundle = replace(read_bundle(trained), kinds=read_bundle(BUILT_IN / "en").kinds)
         evaluator = Evaluator(bundle, context.open_encoder(bundle.encoder), context.cache)
-        recipe = build_recipe(None, Path(__file__).with_name("vi.toml"), {})
+        recipe = _recipe("vi", {})
         sport = gather([data / "sports-vi/captions.csv"], [], ColumnNames())
         sets = {"uit-viic": "captions.json", "coco": "captions_vi.json"}
         files, folders = (
@@ -133,27 +131,12 @@ def _train_teacher(data: Path, runs: Path, context: RunContext) -> tuple[Sets, W
 
 
 def learn_words(name: str, corpus: Corpus, runs: Path, context: RunContext) -> None:
-    recipe = _recipe(name, None, _WORDS[name] | {"other_style": "paragraphs"})
+    recipe = _recipe(name, _WORDS[name] | {"other_style": "paragraphs"})
     train(corpus, recipe, runs / f"{name}-words", context)
 
 
-def criticise(name: str, corpus: Corpus, runs: Path, context: RunContext) -> None:
-    """The paragraphs' sentences taught words, and are no model of a caption."""
-    base = read_bundle(runs / f"{name}-words")
-    recipe = _recipe(name, "self-critical", {"steps": _SELF_CRITICAL_STEPS}, base)
-    kept = (
-        replace(e, rows=[r for r in e.rows if r.file.name != "paragraphs"]) for e in corpus.examples
-    )
-    train(
-        Corpus([each for each in kept if each.rows]),
-        recipe,
-        runs / name,
-        replace(context, base=base),
-    )
-
-
 def finish(name: str, trained: Path, corpus: Corpus, data: Path, context: RunContext) -> None:
-    recipe, bundle = _recipe(name, None, _SEARCH[name]), read_bundle(trained)
+    recipe, bundle = _recipe(name, _SEARCH[name]), read_bundle(trained)
     bundle = bundle.with_manifest(search=recipe.part(SearchSpec))
     evaluator = Evaluator(bundle, context.open_encoder(bundle.encoder), context.cache)
     bundle = with_everyday_judge(bundle, corpus, photos.subjects(data, "dev"), evaluator)
@@ -162,10 +145,8 @@ def finish(name: str, trained: Path, corpus: Corpus, data: Path, context: RunCon
     _ship(name, bundle, corpus, recipe, context, _ENGLISH)
 
 
-def _recipe(
-    name: str, stage: str | None, flags: dict[str, Any], base: Bundle | None = None
-) -> Recipe:
-    return build_recipe(stage, Path(__file__).with_name(f"{name}.toml"), flags, base)
+def _recipe(name: str, flags: dict[str, Any]) -> Recipe:
+    return build_recipe(None, Path(__file__).with_name(f"{name}.toml"), flags)
 
 
 def _ship(
