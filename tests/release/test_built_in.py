@@ -1,7 +1,9 @@
+import io
 import unicodedata
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image
 
 from swincap import Captioner
@@ -35,10 +37,11 @@ def test_en_names_the_cat_and_looks_at_it():
 
 
 @pytest.mark.usefixtures("hub")
-def test_en_doubts_blanks_and_noise():
+@pytest.mark.parametrize("model", ["en", "vi"])
+def test_blanks_and_noise_are_doubted(model):
     noise = np.random.default_rng(1).integers(0, 256, (300, 400, 3), np.uint8)
     blanks = [Image.new("RGB", (400, 300), colour) for colour in ("white", "black", "teal")]
-    results = Captioner.load().caption_many([*blanks, Image.fromarray(noise)])
+    results = Captioner.load(model).caption_many([*blanks, Image.fromarray(noise)])
     assert [each.low_confidence for each in results] == [True] * 4
 
 
@@ -69,3 +72,25 @@ def test_a_pulled_model_serves_with_no_hub(tmp_path, monkeypatch):
     flags = ["--store", tmp_path / "store", "--cache-dir", tmp_path / "cache"]
     with in_process(tmp_path / "log", *flags) as server:
         assert server.caption(CAT.read_bytes()).json()["caption"] == expected
+
+
+def test_the_readmes_scores_are_the_bundles():
+    scores = (read_bundle(list_models()[name]).manifest.scores for name in ("en", "en-large"))
+    claim = "CIDEr is {:.0f} for `en` and {:.0f} for `en-large`".format(
+        *(s["test"]["cider"] for s in scores)
+    )
+    assert claim in (ROOT / "README.md").read_text("utf-8")
+
+
+@pytest.mark.usefixtures("hub")
+def test_en_tags_the_samples_and_tells_a_chart_from_a_photo():
+    (figure := Figure()).add_subplot().bar(["tea", "coffee", "milk"], [3, 7, 2])
+    figure.savefig(chart := io.BytesIO())
+    coffee, drawn = Captioner.load().caption_many(
+        [SAMPLES / "coffee.jpg", chart.getvalue()], tags=3
+    )
+    assert (coffee.kind, coffee.tags[0].name) == (
+        "photo",
+        "cup of coffee",
+    ) and "cup" in coffee.caption
+    assert (drawn.kind, drawn.caption) == ("chart", "A chart.")

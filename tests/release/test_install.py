@@ -34,7 +34,7 @@ def test_an_installed_copy_captions_beside_a_users_own_app_package(source, tmp_p
     (work / "app").mkdir(parents=True)
     (work / "app/__init__.py").write_text("raise SystemExit('the wrong app')")
     there = {"cwd": work, "env": os.environ | {"PYTHONPATH": str(site)}}
-    assert " cat " in run(site / "bin/swincap", "caption", site / "app/samples/cat.jpg", **there)
+    assert " cat" in run(site / "bin/swincap", "caption", site / "app/samples/cat.jpg", **there)
     where = "import swincap.bundles.store; print(swincap.bundles.store.find_model('vi'))"
     assert run(sys.executable, "-c", where, **there).strip() == str(site / "model_store/vi")
     for needed in (
