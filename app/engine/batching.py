@@ -40,13 +40,18 @@ class _Job:
         beams = max(self.options.beam_size or self.model.manifest.search.beam_size, count)
         return 1 + beams * count / _BEAMS_AN_ENCODING
 
+    @property
+    def is_long(self) -> bool:
+        return self.model.encoder.device.type == "cpu" and self.cost > 4 * _ORDINARY
+
 
 class Batcher:
     """Admission bounds the queue. Cancelling a job's future drops it at its next stage.
 
     Requests share the workers by self-clocked fair queueing (Golestani, 1994): a job's turn is the
     turn being served, plus its cost and that of its request's earlier photos. So a cheap request
-    passes a costly one, which still comes to be served.
+    passes a costly one, which still comes to be served. While every worker is held by a long job,
+    a spare one serves the others.
     """
 
     def __init__(self, workers: int, metrics: Metrics) -> None:
@@ -54,13 +59,16 @@ class Batcher:
         self._metrics = metrics
         self._queue: dict[Future[Caption], _Job] = {}
         self._turn = 0.0
+        self._not_held = workers  # by a long job
         self._last_turns = weakref.WeakKeyDictionary[Hashable, float]()
         self._changed = threading.Condition()
         self._closed = False
         self._busy_since: dict[int, float] = {}
         self._workers = [
-            threading.Thread(target=self._work, name=f"inference-{n}", daemon=True)
-            for n in range(workers)
+            threading.Thread(
+                target=self._work, args=[n == workers], name=f"inference-{n}", daemon=True
+            )
+            for n in range(workers + 1)
         ]
         for worker in self._workers:
             worker.start()
@@ -75,7 +83,7 @@ class Batcher:
             wait = job.cost if last is None else job.cost / _SHARES_OF_A_BATCH
             job.turn = self._last_turns[request] = max(self._turn, last or 0) + wait
             self._queue[job.future] = job
-            self._changed.notify()
+            self._changed.notify_all()
         return job.future
 
     def is_well(self, patience: float) -> bool:
@@ -94,34 +102,44 @@ class Batcher:
         with self._changed:
             self._queue.pop(future, None)
 
-    def _work(self) -> None:
+    def _work(self, spare: bool) -> None:
         while not self._closed:
             with self._changed:
-                self._changed.wait_for(lambda: self._queue or self._closed)
-            self._run_batch()
+                self._changed.wait_for(lambda: self._closed or self._waiting(spare))
+            self._run_batch(spare)
 
-    def _run_batch(self) -> None:
+    def _waiting(self, spare: bool) -> list[_Job]:
+        if spare and self._not_held:
+            return []
+        return [job for job in self._queue.values() if not (spare and job.is_long)]
+
+    def _run_batch(self, spare: bool) -> None:
         """Take only as much as the encoder runs at once, so that workers share a queue evenly."""
         groups: defaultdict[tuple[Pipeline, Options], list[_Job]] = defaultdict(list)
         taken: list[_Job] = []
-        while jobs := self._take(taken):
+        while jobs := self._take(taken, spare):
             self._apart_on_failure(self._encode, jobs)
             for job in jobs:
                 groups[job.model, job.options].append(job)
             taken += jobs
         for jobs in groups.values():
             self._apart_on_failure(self._search, jobs)
+        with self._changed:
+            self._not_held += sum(job.is_long for job in taken)
 
-    def _take(self, taken: list[_Job]) -> list[_Job]:
+    def _take(self, taken: list[_Job], spare: bool) -> list[_Job]:
         """The next jobs of one encoder, while they fit in a batch with those already `taken`."""
         jobs: list[_Job] = []
         with self._changed:
-            waiting = sorted(self._queue.values(), key=lambda job: job.turn)
+            waiting = sorted(self._waiting(spare), key=lambda job: job.turn)
             for job in (each for each in waiting if each.model.encoder is waiting[0].model.encoder):
                 if len(jobs) == job.model.encoder.batch_size or not _fits(job, taken + jobs):
                     break
                 jobs.append(self._queue.pop(job.future))
                 self._turn = max(self._turn, job.turn)
+                if job.is_long:
+                    self._not_held -= 1
+                    self._changed.notify_all()
         for job in jobs:
             self._metrics.stages.labels("queue").observe(time.monotonic() - job.since)
         return jobs
@@ -167,8 +185,8 @@ class Batcher:
 
 
 def _fits(job: _Job, batch: list[_Job]) -> bool:
-    """A batch holds its worker to its end. So on a CPU, a very costly photo is a batch alone."""
+    """A batch holds its worker to its end. So a long job is a batch alone."""
     most = max(each.cost for each in [job, *batch])
-    if job.model.encoder.device.type == "cpu" and most > 4 * _ORDINARY:
+    if any(each.is_long for each in [job, *batch]):
         return not batch
     return not batch or (len(batch) + 1) * max(1, most / _ORDINARY) <= job.model.batch_size

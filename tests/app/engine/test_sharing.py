@@ -2,6 +2,8 @@ import logging
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 import app.engine.registry
 from tests.app.servers import PHOTO, Gate, in_thread
 from tests.conftest import eventually
@@ -9,18 +11,21 @@ from tests.scenes import encoded, scene
 from tests.swincap.bundles.test_bundle import edit_manifest
 
 
-def test_a_cheap_request_passes_a_costly_batch(tiny):
+@pytest.mark.parametrize(("count", "at_once"), [(5, False), (10, True)])
+def test_a_cheap_request_passes_a_costly_batch(tiny, count, at_once):
     with in_thread(model=str(tiny), threads=1) as server, ThreadPoolExecutor(2) as pool:
         gate, order, queue = Gate(server), [], server.service._batcher._queue
         gate.fault = lambda photos: order.append(photos[0][32, 16].argmax())
         form = [("image", ("red.png", PHOTO))] * 6
-        batch = pool.submit(server.post, "/caption/batch?num_captions=10&beam_size=10", files=form)
+        batch = pool.submit(
+            server.post, f"/caption/batch?num_captions={count}&beam_size=10", files=form
+        )
         eventually(lambda: len(queue) == 5 and gate.calls)
         cheap = pool.submit(server.caption, encoded(scene("blue")))
-        eventually(lambda: len(queue) == 6)
+        eventually(lambda: len(gate.calls) == 2 if at_once else len(queue) == 6)
         gate.open.set()
         assert cheap.result().status_code == batch.result().status_code == 200
-        assert order == [0, 2, 0, 0, 0, 0, 0]  # the strongest channel: red, blue, red...
+        assert order.index(2) <= 2  # the strongest channel: blue, among six reds
 
 
 def test_photos_are_counted_by_model_and_a_batchs_failures_are_logged(store, caplog):

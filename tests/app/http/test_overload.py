@@ -122,14 +122,14 @@ def test_an_upload_that_trickles_ends_at_the_deadline(serve):
 
 
 def test_memory_is_bounded_in_bytes_and_a_stalled_upload_gives_way(serve, monkeypatch):
-    monkeypatch.setattr("app.admission._PATIENCE", 999)
+    monkeypatch.setattr("app.http.admission._PATIENCE", 999)
     server = serve(upload_memory=4, upload_timeout=99)
     hog = server.begin(bytes(3 * MIB), length=3 * MIB + 1)
     eventually(lambda: server.metric("swincap_upload_bytes") > 3 * MIB)
     large = PHOTO + bytes(2 * MIB)
     assert_problem(server.caption(large), 503, "overloaded")
     assert_problem(server.caption(iter([large])), 503, "overloaded")  # chunked
-    monkeypatch.setattr("app.admission._PATIENCE", 0.5)
+    monkeypatch.setattr("app.http.admission._PATIENCE", 0.5)
     eventually(lambda: server.caption(large).status_code == 200)
     assert answer_on(hog)[0] == 408
 

@@ -47,7 +47,7 @@ class RouteContract:
         assert response.headers["x-request-id"]
         assert (
             list(result)
-            == "caption confidence low_confidence tokens alternatives image model".split()
+            == "caption confidence low_confidence tokens alternatives image model kind".split()
         )
         assert result["image"] == {"width": 96, "height": 64}
         assert result["model"] | {"digest": ""} == {
