@@ -97,6 +97,10 @@ class Pipeline:
         half = len(photos) // 2  # outside `except`, where the failed attempt's tensors are freed
         return self.caption(photos[:half], options) + self.caption(photos[half:], options)
 
+    def beam_size(self, options: Options) -> int:
+        """Alternatives widen the beam."""
+        return max(options.beam_size or self.manifest.search.beam_size, options.num_captions)
+
     @torch.inference_mode()
     def tag(self, features: Tensor) -> Tensor:
         """Each photo's confidence in each tag. With no tagger, there are none."""
@@ -109,7 +113,7 @@ class Pipeline:
         defaults = self.manifest.search
         spec = defaults.model_copy(
             update={
-                "beam_size": max(options.beam_size or defaults.beam_size, options.num_captions),
+                "beam_size": self.beam_size(options),
                 "max_length": options.max_length or defaults.max_length,
             }
         )
@@ -175,7 +179,7 @@ class Pipeline:
         words = [phrase.split() for phrase in self._banned]
         if self.manifest.tokenizer.fold_articles:
             words = [*map(self._language.fold_articles, words)]
-        phrases = [ids for ids in map(self._vocabulary.encode, words) if ids and UNKNOWN not in ids]
+        phrases = [ids for ids in map(self._vocabulary.encode, words) if UNKNOWN not in ids]
         if len({ids[0] for ids in phrases if len(ids) == 1}) == len(self._vocabulary.words):
             raise InvalidOptionError(f"The banned words are all that {self.info.name} knows.")
         return phrases

@@ -36,9 +36,8 @@ class _Job:
     @property
     def cost(self) -> float:
         """In encodings of a photo."""
-        count = self.options.num_captions
-        beams = max(self.options.beam_size or self.model.manifest.search.beam_size, count)
-        return 1 + beams * count / _BEAMS_AN_ENCODING
+        beams = self.model.beam_size(self.options) * self.options.num_captions
+        return 1 + beams / _BEAMS_AN_ENCODING
 
     @property
     def is_long(self) -> bool:

@@ -97,11 +97,12 @@ class Tagging:
         """For the judge: how well one photo's tags agree with a sentence."""
         confidences = confidences.cpu()
         named = torch.zeros_like(self._things)
-        named[list(self._mentions(self._vocabulary.decode(words)))] = True
+        mentioned = list(self._mentions(self._vocabulary.decode(words)))
+        named[mentioned] = True
         said = confidences[named & self._things].tolist() or [0.0]
         unsaid = float((confidences * (self._things & ~named)).max())
-        first = next(iter(self._mentions(self._vocabulary.decode(words))), None)
-        return [max(said), min(said), unsaid, 0.0 if first is None else float(confidences[first])]
+        first = float(confidences[mentioned[0]]) if mentioned else 0.0
+        return [max(said), min(said), unsaid, first]
 
     def evidence(
         self, maps: Tensor, features: Tensor, confidences: Tensor, words: Sequence[int]

@@ -28,10 +28,8 @@ _SHARE = Path("/usr/share")
 _CLIP_ART = "animals buildings electronics food people plants tools transportation".split()
 
 
-def _output(*command: str | int | Path, cwd: Path | None = None) -> Image.Image:
-    done = subprocess.run(
-        [*map(str, command)], capture_output=True, cwd=cwd, input=b"", check=False
-    )
+def _output(*command: str | int | Path) -> Image.Image:
+    done = subprocess.run([*map(str, command)], capture_output=True, input=b"", check=False)
     return Image.open(io.BytesIO(done.stdout))
 
 
