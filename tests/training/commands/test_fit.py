@@ -81,7 +81,7 @@ def test_a_killed_run_resumes_and_equals_an_unbroken_one(fit, data_set, tiny_rec
     flags, out = ["--epochs", "30", "--score-every", "10"], tmp_path / "killed"
     command = [BIN / "swincap-train", "fit", data_set, "--config", tiny_recipe, "--out", out]
     with subprocess.Popen([*command, *flags], stderr=subprocess.DEVNULL) as process:
-        (file,) = eventually(lambda: list(tmp_path.glob("killed.run/*.safetensors")), 300)
+        (file,) = eventually(lambda: list(tmp_path.glob("killed.run/checkpoint-*")), 300)
         process.kill()
     assert 0 < load_checkpoint(file).progress.step < 60 and not out.exists()
     resumed = weights_of(fit(*flags, out="killed"))
