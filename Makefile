@@ -6,7 +6,7 @@ DATA ?= data
 RUNS ?= runs
 
 .PHONY: help install trainer run test lint format bench overload quality gpu-check compare techniques \
-	model-en model-en-large model-vi
+	model-en model-en-large model-vi model-de
 .DEFAULT_GOAL := help
 
 help: ## List these targets
@@ -83,3 +83,8 @@ model-vi: $(INSTALLED) ## Rebuild vi from DATA, with the kinds of en
 	$(FIT_VI) $(VIETNAMESE) --init $(RUNS)/vi-sport --out $(RUNS)/vi-words
 	$(FIT_VI) $(VIETNAMESE) --init $(RUNS)/vi-words --recipe self-critical --epochs 10 --out $(RUNS)/vi
 	$(BUILD) vi $(DATA) $(RUNS)/vi
+
+model-de: $(INSTALLED) ## Rebuild de from DATA, with the kinds of en
+	$(BIN)/swincap-train fit $(DATA)/flickr8k/captions_de.csv --config training/built_in/de.toml \
+		--overwrite --out $(RUNS)/de
+	$(BUILD) de $(DATA) $(RUNS)/de

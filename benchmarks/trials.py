@@ -37,6 +37,8 @@ def trial_flags(name: str, steps: int, data: Path) -> dict[str, Any]:
         "steps": steps,
         "score_every": steps,
         "language": "en",
+        "as_typed": False,
+        "keep_base": False,
         "calibrate": False,
         "length_penalty": 0,
         "no_repeat": 0,

@@ -2,7 +2,6 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,14 +11,11 @@ from benchmarks.intervals import ScoredCaptions, print_table
 from benchmarks.trials import show_progress
 from swincap.bundles.reading import read_bundle
 from swincap.system.hardware import cache_folder, pick_device
-from swincap.text.vocabulary import Vocabulary
-from training.data.corpus import Example
 from training.data.photo_check import check_photos
 from training.data.readers.rows import ColumnNames
 from training.data.sources import gather
 from training.distributed import Processes
-from training.evaluation.scoring import plain
-from training.fitting.cider import CiderReward
+from training.evaluation.baselines import best_constant
 from training.recipe import build_recipe
 from training.runs.context import RunContext
 from training.runs.studies import folds_of
@@ -27,16 +23,6 @@ from training.runs.train import train
 
 CONFIG = Path("training/built_in/vi.toml")
 STAGES = {"adapt": {}, "self-critical": {"epochs": 10}}  # as in `make model-vi`
-
-
-def best_constant(examples: Sequence[Example]) -> str:
-    """Of all the references, chosen on the very photos that it is scored on."""
-    references = [[plain(text, "vi").split() for text in each.references] for each in examples]
-    vocabulary = Vocabulary(word for each in references for words in each for word in words)
-    truths = [[vocabulary.encode(words) for words in each] for each in references]
-    reward, candidates = CiderReward(truths), [ids for each in truths for ids in each]
-    totals = [sum(row) for row in zip(*(reward(candidates, each) for each in truths), strict=True)]
-    return " ".join(vocabulary.decode(candidates[totals.index(max(totals))]))
 
 
 def main(data: Path, base: Path = Path("runs/vi-sport"), out: Path = Path("runs/vi-folds")) -> None:
@@ -61,7 +47,7 @@ def main(data: Path, base: Path = Path("runs/vi-sport"), out: Path = Path("runs/
             written[stage] |= outcome.test_captions
             dev[stage].append(outcome.scores["dev"]["cider"])
             start = read_bundle(bundle)
-    examples, sentence = corpus.examples, best_constant(corpus.examples)
+    examples, sentence = corpus.examples, best_constant(corpus.examples, "vi")
     constant = ScoredCaptions([sentence] * len(examples), examples, "vi")
     rows = [[f"Always: {sentence}", "", *constant.cells("cider", None), ""]]
     for stage, captions in written.items():

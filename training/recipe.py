@@ -58,6 +58,12 @@ class Recipe(DecoderSpec, SearchSpec, TokenizerRules):
     sentences: FilePath | None = Field(
         None, description="Captions with no photos, one a line. Each joins the photo it fits best."
     )
+    as_typed: bool = Field(
+        True, description="Keep capitals, numbers and punctuation. Else learn lower-case words."
+    )
+    keep_base: bool = Field(
+        True, description="With --init, leave photos unlike yours to the model that it starts from."
+    )
     clean: bool = Field(True, description="Repair the captions, and drop other languages.")
     min_count: int | None = Field(
         None, ge=1, description="Rarer words are unknown. From 1 to 5 by the number of captions."
@@ -143,6 +149,8 @@ def build_recipe(
         raise InvalidOptionError(f"No recipe is named {name!r}. Choose from {', '.join(known)}.")
     chosen = (_read_toml(config) if config else {}) | dict(flags)
     settings = _read_toml(known[name])
+    if "keep_numbers" in chosen:  # a choice that only plain words have
+        settings["as_typed"] = False
     if base is None:
         recipe = Recipe.model_validate(settings | chosen)
         if recipe.self_critical:
@@ -171,6 +179,10 @@ def build_recipe(
         )
     inherited = manifest.search.model_dump() | manifest.tokenizer.model_dump()
     inherited["licence"] = manifest.licence
+    if (settings | chosen).get("self_critical"):  # a second stage of the same model
+        inherited |= {"as_typed": base.spelling is not None, "keep_base": False}
+    else:  # the tagger may not know the new photos' things
+        inherited.pop("caution", None)
     return Recipe.model_validate(inherited | settings | chosen | shape)
 
 

@@ -36,7 +36,7 @@ class _Job:
     @property
     def cost(self) -> float:
         """In encodings of a photo."""
-        beams = self.model.beam_size(self.options) * self.options.num_captions
+        beams = self.model.writer.beam_size(self.options) * self.options.num_captions
         return 1 + beams / _BEAMS_AN_ENCODING
 
     @property

@@ -6,10 +6,12 @@ from pathlib import Path
 from swincap.bundles.manifest import Manifest
 from swincap.captions.answer import ModelInfo
 from swincap.captions.confidence import Judge
+from swincap.captions.domain import Domain
 from swincap.decoders.decoder import Decoder
 from swincap.specs import EncoderSpec
 from swincap.tags.kinds import KindClassifier
 from swincap.tags.tagger import Tagger
+from swincap.text.spelling import Spelling
 from swincap.text.vocabulary import Vocabulary
 
 
@@ -24,6 +26,9 @@ class Bundle:
     digest: str = ""
     tagger: Tagger | None = None
     kinds: KindClassifier | None = None
+    spelling: Spelling | None = None  # of a model that writes captions as typed
+    domain: Domain | None = None  # of an adapted model
+    base: "Bundle | None" = None  # the model that it was adapted from, for photos outside that
 
     def with_manifest(self, **changes: object) -> "Bundle":
         return replace(self, manifest=self.manifest.model_copy(update=changes))

@@ -20,7 +20,7 @@ from swincap.tags.kinds import Kind
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 CARD = "README.md"  # has no checksum, so that its owner can edit it
-BUNDLE_FILES = DECODER, VOCABULARY, ENCODER, JUDGE, TAGGER, TAGS, KINDS = (
+BUNDLE_FILES = DECODER, VOCABULARY, ENCODER, JUDGE, TAGGER, TAGS, KINDS, SPELLING, DOMAIN = (
     "decoder.safetensors",
     "vocabulary.json",
     "encoder.safetensors",
@@ -28,7 +28,13 @@ BUNDLE_FILES = DECODER, VOCABULARY, ENCODER, JUDGE, TAGGER, TAGS, KINDS = (
     "tagger.safetensors",
     "tags.json",
     "kinds.safetensors",
+    "spelling.json",
+    "domain.safetensors",
 )
+# Starts the names of the files of the model that this one was adapted from, which shares its
+# encoder, tagger and kinds. That one may have a base of its own.
+BASE = "base."
+MOST_BASES = 8
 
 
 class SeededSplit(Spec):

@@ -11,25 +11,30 @@ from pydantic import TypeAdapter, ValidationError
 
 from swincap.bundles.bundle import Bundle
 from swincap.bundles.manifest import (
+    BASE,
     CARD,
     DECODER,
+    DOMAIN,
     ENCODER,
     FORMAT_VERSION,
     JUDGE,
     KINDS,
     MANIFEST,
+    SPELLING,
     TAGGER,
     TAGS,
     VOCABULARY,
     Manifest,
 )
 from swincap.captions.confidence import Judge
+from swincap.captions.domain import Domain
 from swincap.decoders.factory import decoder_for
 from swincap.encoders.weights import sha256_of
 from swincap.errors import ModelError
 from swincap.specs import describe
 from swincap.tags.kinds import KindClassifier
 from swincap.tags.tagger import Tagger, TagName
+from swincap.text.spelling import Spelling
 from swincap.text.vocabulary import SPECIALS, Vocabulary
 
 
@@ -59,51 +64,50 @@ def _read_settled(folder: Path) -> Bundle:
 def _read(folder: Path) -> Bundle:
     written = (folder / MANIFEST).read_bytes()
     manifest = _parse_manifest(written)
-    names = [DECODER, VOCABULARY, *manifest.files.keys() & {JUDGE, KINDS}]
-    names += [TAGGER, TAGS] if TAGGER in manifest.files else []
-    contents = {name: (folder / name).read_bytes() for name in names}
-    sums = {name: hashlib.sha256(data).hexdigest() for name, data in contents.items()}
-    if manifest.encoder.file == ENCODER:
-        sums[ENCODER] = sha256_of(folder / ENCODER)
-    for name, found in sums.items():
+
+    def check(name: str, found: str) -> None:
         if manifest.files.get(name) != found:
             raise ValueError(f"{name} does not match its SHA-256 in {MANIFEST}")
-    tokens = TypeAdapter(list[str]).validate_json(contents[VOCABULARY])
-    vocabulary = Vocabulary(tokens[len(SPECIALS) :])
+
+    def read(name: str) -> bytes:
+        check(name, hashlib.sha256(data := (folder / name).read_bytes()).hexdigest())
+        return data
+
+    def tensors(name: str) -> dict[str, torch.Tensor]:
+        found = safetensors.torch.load(read(name))
+        if not all(tensor.isfinite().all() for tensor in found.values()):
+            raise ValueError(f"{name} holds numbers that are not finite")
+        return found
+
+    if manifest.encoder.file == ENCODER:
+        check(ENCODER, sha256_of(folder / ENCODER))
     tagger = kinds = None
-    if TAGGER in contents:
-        tags = TypeAdapter(list[TagName]).validate_json(contents[TAGS])
-        tagger = Tagger(tags, _tensors(TAGGER, contents[TAGGER]))
-    if KINDS in contents:
-        kinds = KindClassifier(**_tensors(KINDS, contents[KINDS]))
-    specs = manifest.decoder, *manifest.more_decoders
-    decoders = [
-        decoder_for(spec, manifest.feature_size, vocabulary, tagger).eval() for spec in specs
-    ]
-    torch.nn.ModuleList(decoders).load_state_dict(_tensors(DECODER, contents[DECODER]))
-    judge = None
-    if JUDGE in contents:
-        judge = Judge.from_tensors(_tensors(JUDGE, contents[JUDGE]))
+    if TAGGER in manifest.files:
+        tagger = Tagger(TypeAdapter(list[TagName]).validate_json(read(TAGS)), tensors(TAGGER))
+    if KINDS in manifest.files:
+        kinds = KindClassifier(**tensors(KINDS))
     card = (folder / CARD).read_bytes() if (folder / CARD).exists() else b""
     digest = hashlib.sha256(written + card).hexdigest()[:12]
-    return Bundle(
-        folder,
-        manifest,
-        vocabulary,
-        decoders,
-        judge,
-        card.decode(errors="replace"),
-        digest,
-        tagger,
-        kinds,
-    )
 
+    def model(own: Manifest, prefix: str) -> Bundle:
+        tokens = TypeAdapter(list[str]).validate_json(read(prefix + VOCABULARY))
+        vocabulary = Vocabulary(tokens[len(SPECIALS) :])
+        specs = own.decoder, *own.more_decoders
+        decoders = [decoder_for(s, own.feature_size, vocabulary, tagger).eval() for s in specs]
+        torch.nn.ModuleList(decoders).load_state_dict(tensors(prefix + DECODER))
+        judge = spelling = domain = base = None
+        if (name := prefix + JUDGE) in manifest.files:
+            judge = Judge.from_tensors(tensors(name))
+        if (name := prefix + SPELLING) in manifest.files:
+            spelling = Spelling.model_validate_json(read(name))
+        if (name := prefix + DOMAIN) in manifest.files:
+            domain = Domain(**{key: value.float() for key, value in tensors(name).items()})
+        if (name := prefix + BASE + MANIFEST) in manifest.files:
+            base = model(_parse_manifest(read(name)), prefix + BASE)
+        shared = card.decode(errors="replace"), digest, tagger, kinds
+        return Bundle(folder, own, vocabulary, decoders, judge, *shared, spelling, domain, base)
 
-def _tensors(name: str, data: bytes) -> dict[str, torch.Tensor]:
-    tensors = safetensors.torch.load(data)
-    if not all(tensor.isfinite().all() for tensor in tensors.values()):
-        raise ValueError(f"{name} holds numbers that are not finite")
-    return tensors
+    return model(manifest, "")
 
 
 def _parse_manifest(written: bytes) -> Manifest:

@@ -4,6 +4,7 @@ import glob
 import json
 import shutil
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 
 import safetensors.torch
@@ -11,13 +12,16 @@ import torch
 
 from swincap.bundles.bundle import Bundle
 from swincap.bundles.manifest import (
+    BASE,
     BUNDLE_FILES,
     CARD,
     DECODER,
+    DOMAIN,
     ENCODER,
     JUDGE,
     KINDS,
     MANIFEST,
+    SPELLING,
     TAGGER,
     TAGS,
     VOCABULARY,
@@ -37,9 +41,13 @@ def check_target(folder: Path, *, overwrite: bool) -> None:
         raise ModelError(f"{folder} exists and is not a model bundle. Choose another place.")
     if not overwrite:
         raise ModelError(f"{folder} holds a model already. Choose another place, or --overwrite.")
-    others = {path.name for path in folder.iterdir()} - {MANIFEST, CARD, *BUNDLE_FILES}
-    if others - {".DS_Store"}:
+    ours = {MANIFEST, CARD, *BUNDLE_FILES, ".DS_Store"}
+    if others := {path.name for path in folder.iterdir() if _without_base(path.name) not in ours}:
         raise ModelError(f"Replacing {folder} would delete {max(others)} in it. Move that first.")
+
+
+def _without_base(name: str) -> str:
+    return _without_base(name.removeprefix(BASE)) if name.startswith(BASE) else name
 
 
 def write_bundle(folder: Path, bundle: Bundle, *, overwrite: bool = False) -> Bundle:
@@ -58,17 +66,14 @@ def _write(target: Path, bundle: Bundle) -> None:
     staging = target.with_name(f".{target.name}.{uuid.uuid4().hex}")  # stores skip hidden folders
     staging.mkdir(parents=True)
     try:
-        (staging / DECODER).write_bytes(_halved(torch.nn.ModuleList(bundle.decoders).state_dict()))
-        if bundle.judge:
-            (staging / JUDGE).write_bytes(_halved(bundle.judge.tensors()))
+        for name, data in _own_files(bundle):
+            (staging / name).write_bytes(data)
         if bundle.kinds:
             (staging / KINDS).write_bytes(_halved(vars(bundle.kinds)))
         if bundle.tagger:
             (staging / TAGGER).write_bytes(_halved(bundle.tagger.tensors()))
             lines = (each.model_dump_json(exclude_defaults=True) for each in bundle.tagger.names)
             (staging / TAGS).write_text("[\n" + ",\n".join(lines) + "\n]\n", encoding="utf-8")
-        tokens = json.dumps([*SPECIALS, *bundle.vocabulary.words], ensure_ascii=False, indent=0)
-        (staging / VOCABULARY).write_text(tokens + "\n", encoding="utf-8")
         encoder = bundle.encoder
         if encoder.file:
             shutil.copyfile(encoder.file, staging / ENCODER)
@@ -81,6 +86,23 @@ def _write(target: Path, bundle: Bundle) -> None:
         replace_folder(staging, target)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def _own_files(bundle: Bundle) -> Iterator[tuple[str, bytes]]:
+    """Those that a model does not share with its base, and then the base's."""
+    yield DECODER, _halved(torch.nn.ModuleList(bundle.decoders).state_dict())
+    tokens = json.dumps([*SPECIALS, *bundle.vocabulary.words], ensure_ascii=False, indent=0)
+    yield VOCABULARY, f"{tokens}\n".encode()
+    if bundle.judge:
+        yield JUDGE, _halved(bundle.judge.tensors())
+    if bundle.spelling:
+        yield SPELLING, f"{bundle.spelling.model_dump_json(indent=0)}\n".encode()
+    if bundle.domain:
+        yield DOMAIN, _halved(vars(bundle.domain))
+    if base := bundle.base:
+        manifest = base.manifest.model_copy(update={"files": {}})
+        yield BASE + MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode()
+        yield from ((BASE + name, data) for name, data in _own_files(base))
 
 
 def _halved(tensors: dict[str, torch.Tensor]) -> bytes:

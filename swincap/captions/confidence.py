@@ -24,7 +24,9 @@ class Judge:
 
     centre: Tensor  # (C,): of the training photos' mean features
     prototypes: Tensor  # (P, C): the embeddings of the kinds of photo seen in training
-    rank_weights: Tensor  # over the sentence's statistics, then the embedding, then the words
+    # Over the sentence's statistics, then the embedding, then the words. Empty in a judge that was
+    # inherited by other words, where fluency stands in for the rank.
+    rank_weights: Tensor
     photo_weights: Tensor  # (C + 1,): tell a photo from a blank, noise, a screenshot or a logo
     novelty: Tensor  # (2,): the familiarity at which trust is halved, and the width of that fall
 
@@ -71,11 +73,16 @@ class Judge:
         hypothesis: Hypothesis,
         vocabulary_size: int,
         support: Sequence[float] = (),
+        *,
+        familiar: bool = False,
     ) -> float:
-        """For one photo's (N, C) features."""
+        """For one photo's (N, C) features. One that is known to be `familiar` is trusted."""
         (embedding,) = self.embeddings(features[None])
+        trust = 1.0 if familiar else self.trust(embedding)
+        if not len(self.rank_weights):
+            return float(fluency(hypothesis) * trust)
         rank = self.predictors(embedding, hypothesis, vocabulary_size, support) @ self.rank_weights
-        return float(rank.clamp(0.01, 1) * self.trust(embedding))
+        return float(rank.clamp(0.01, 1) * trust)
 
 
 def fluency(hypothesis: Hypothesis) -> float:

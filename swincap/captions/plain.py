@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from swincap.captions.sentences import Sentence
+from swincap.text.tokens import compose
 
 _SURE = 0.5
 
@@ -30,4 +31,5 @@ def plain_sentences(
         ]
         words = [part._replace(text=word) for part in parts for word in part.text.split()]
         texts, probabilities, maps = zip(*words, strict=True)
-        yield Sentence(texts, probabilities, round(min(probabilities), 4), torch.stack(maps))
+        confidence = round(min(probabilities), 4)
+        yield Sentence(*compose(texts), probabilities, confidence, torch.stack(maps))

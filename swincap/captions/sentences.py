@@ -8,21 +8,18 @@ from torch import Tensor
 from swincap.captions.answer import Token
 from swincap.captions.boxes import box_around, grids_of
 from swincap.images import Photo
-from swincap.text.tokens import compose
+from swincap.text.tokens import Spans
 
 
 class Sentence(NamedTuple):
-    words: Sequence[str]
+    text: str
+    spans: Spans  # of its words
     probabilities: Sequence[float]
     confidence: float
     maps: Tensor | None = None  # (words, cells)
 
-    @property
-    def text(self) -> str:
-        return compose(self.words)[0]
-
     def tokens(self, photo: Photo) -> list[Token]:
-        text, spans = compose(self.words)
+        text, spans = self.text, self.spans
         tokens = [
             Token(text=text[start:end], start=start, end=end, probability=round(probability, 6))
             for (start, end), probability in zip(spans, self.probabilities, strict=True)

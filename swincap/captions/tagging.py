@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from swincap.captions.answer import Tag
+from swincap.captions.answer import Caption, Tag
 from swincap.captions.boxes import box_around, grids_of
 from swincap.captions.options import Options
 from swincap.images import Photo
@@ -17,6 +17,7 @@ from swincap.search.backtracking import Hypothesis, SearchResult
 from swincap.tags.kinds import Kind
 from swincap.tags.mentions import ALSO_ADJECTIVES, Mentions
 from swincap.tags.tagger import Tagger
+from swincap.text.bans import Bans
 from swincap.text.languages.english import English
 from swincap.text.vocabulary import Vocabulary
 
@@ -26,14 +27,20 @@ _LEAST_ELSEWHERE = 0.6
 _SEEN = 0.6  # above this confidence, naming a thing costs nothing
 _GUESS, _GLIMPSED = 0.1, 0.3  # a word's probability, and a tag's confidence
 _MOST_OF_A_MAP = 0.9
+KEYWORDS = 10  # tags to ask for, where the caller names no number
+_KEYWORD = 0.3  # the least confidence of a tag that is given without it
+
+
+def keywords_of(caption: Caption) -> list[str]:
+    return [tag.name for tag in caption.tags or [] if tag.confidence >= _KEYWORD]
 
 
 class Tagging:
-    def __init__(self, tagger: Tagger, vocabulary: Vocabulary, banned: Sequence[str]) -> None:
+    def __init__(self, tagger: Tagger, vocabulary: Vocabulary, bans: Bans) -> None:
         self._tagger, self._vocabulary = tagger, vocabulary
         names, device = tagger.names, tagger.weight.device
         self._mentions = Mentions(names)
-        barred = [any(f" {b} " in f" {form} " for b in banned for form in e.forms) for e in names]
+        barred = [any(map(bans.forbid, each.forms)) for each in names]
         self._allowed = ~torch.tensor(barred)
         self._things = torch.tensor([each.phrase is not None for each in names])
         # Only a probe can say that a thing is absent. Any tag with the word in it vouches for it.

@@ -1,6 +1,6 @@
 """Other sentences for a photo, further apart than the beams of one search tend to be."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 import torch
 from torch import Tensor
@@ -15,11 +15,17 @@ def alternatives(
     results: Sequence[SearchResult],
     count: int,
     function_words: Tensor,
+    marks: Container[int] = (),
 ) -> list[list[Hypothesis]]:
     """For each photo, `count` more sentences: each by a search that shuns the words used so far.
 
-    `function_words` (V,) is 1 for words such as "a" and "of", which any sentence needs.
+    `function_words` (V,) is 1 for words such as "a" and "of", which any sentence needs. Two
+    sentences that differ in `marks` alone count as one.
     """
+
+    def words_in(sentence: Hypothesis) -> list[int]:
+        return [word for word in sentence.words if word not in marks]
+
     chosen = [each.hypotheses[:1] for each in results]
     penalties = torch.zeros(len(results), len(function_words), device=function_words.device)
     for _ in range(count):
@@ -28,8 +34,6 @@ def alternatives(
         for sentences, first, again in zip(
             chosen, results, search(penalties * (1 - function_words)), strict=True
         ):
-            taken = [sentence.words for sentence in sentences]
-            sentences += [s for s in again.hypotheses + first.hypotheses if s.words not in taken][
-                :1
-            ]
+            taken, found = [*map(words_in, sentences)], again.hypotheses + first.hypotheses
+            sentences += [each for each in found if words_in(each) not in taken][:1]
     return [sentences[1:] for sentences in chosen]

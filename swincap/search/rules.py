@@ -26,10 +26,13 @@ class Rules:
         dangling: Sequence[int] = (),
         gendered: Sequence[Sequence[int]] = (),
         things: Sequence[Sequence[int]] = (),
+        marks: Sequence[int] = (),
+        stops: Sequence[int] = (),
     ) -> None:
         """`gendered` holds triples, as a `Language` does.
 
-        Each of `things`, a singular and its plural, is named once.
+        Each of `things`, a singular and its plural, is named once. The rules look past `marks`,
+        which are not words. `stops` are those that end a sentence.
         """
         by_length: defaultdict[int, list[Sequence[int]]] = defaultdict(list)
         for phrase in banned:
@@ -44,6 +47,11 @@ class Rules:
         self._phrases = [torch.tensor(each, device=device) for each in by_length.values()]
         self._dangling = torch.zeros(vocabulary_size, device=device)  # 1 for such a word
         self._dangling[list(dangling)] = 1
+        self._marks = None  # (V,): true of a mark
+        if marks:
+            self._marks = torch.zeros(vocabulary_size, dtype=torch.bool, device=device)
+            self._marks[list(marks)] = True
+        self._ends = torch.tensor([END, *stops], device=device)
         self._things = None  # (V, 2): the words that each word rules out, or else PAD
         if things:
             pairs = torch.tensor(things, device=device)
@@ -62,8 +70,12 @@ class Rules:
             scores -= _SOFT_PENALTY * self._dangling
         if position == 0:
             scores[..., END] = -math.inf
+            if self._marks is not None and spec.max_length == 1:
+                scores.masked_fill_(self._marks, -math.inf)
             return scores
-        scores[..., END] -= _SOFT_PENALTY * self._dangling[history[..., -1]]
+        if self._marks is not None:
+            history = self._without_marks(scores, history, self._marks)
+        scores[..., self._ends] -= _SOFT_PENALTY * self._dangling[history[..., -1:]]
         if self._things is not None and spec.no_repeat:
             named = self._things[history].flatten(-2)
             scores.scatter_(-1, named, scores.gather(-1, named) - _SOFT_PENALTY)
@@ -73,6 +85,15 @@ class Rules:
             if phrases.shape[-1] <= position + 1:
                 _block(scores, history, phrases.expand(*history.shape[:2], -1, -1), math.inf)
         return scores
+
+    @staticmethod
+    def _without_marks(scores: Tensor, history: Tensor, marks: Tensor) -> Tensor:
+        """PAD, then the words. Also sees to it that a word follows an opening mark."""
+        is_mark = marks[history]
+        if history.shape[-1] == 1:
+            scores.masked_fill_(is_mark & marks, -math.inf)
+            scores[..., END].masked_fill_(is_mark[..., 0], -math.inf)
+        return history.masked_fill(is_mark, PAD).gather(-1, (~is_mark).byte().argsort(stable=True))
 
     def _without_guessed_gender(self, log_probs: Tensor, certainty: float) -> Tensor:
         """Where "man" and "woman" are both likely, "person" takes their probability."""

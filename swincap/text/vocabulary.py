@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from swincap.text.spelling import is_stop, is_word
+
 PAD, START, END, UNKNOWN = range(4)
 SPECIALS = ("<pad>", "<start>", "<end>", "<unk>")
 
@@ -16,6 +18,15 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self._tokens)
+
+    @property
+    def marks(self) -> list[int]:
+        """The tokens that are not words, in a model that writes captions as typed."""
+        return self.encode(token for token in self.words if not is_word(token))
+
+    @property
+    def stops(self) -> list[int]:
+        return self.encode(filter(is_stop, self.words))
 
     def encode(self, words: Iterable[str]) -> list[int]:
         return [self._ids.get(word, UNKNOWN) for word in words]

@@ -52,6 +52,14 @@ _VIETNAMESE: dict[Kind, list[str]] = {
     "logo": ["một logo"],
     "blank": ["một ảnh trống"],
 }
+_GERMAN: dict[Kind, list[str]] = {
+    "drawing": ["eine Zeichnung"],
+    "screenshot": ["ein Bildschirmfoto"],
+    "document": ["ein Dokument"],
+    "chart": ["ein Diagramm"],
+    "logo": ["ein Logo"],
+    "blank": ["ein leeres Bild"],
+}
 _WORDS: dict[str, dict[str, Any]] = {
     "en-large": {"encoder": "siglip", "epochs": 5},
     "en": {"encoder": "swin-t", "epochs": 3, "weight": "retrieved=0.5"},
@@ -108,13 +116,23 @@ def vi(data: Path, trained: Path) -> None:
         _ship("vi", bundle, corpus, recipe, context, _VIETNAMESE)
 
 
+@program.command()
+def de(data: Path, trained: Path) -> None:
+    """Give a trained de the kinds of the store's en."""
+    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as context:
+        bundle = replace(read_bundle(trained), kinds=read_bundle(BUILT_IN / "en").kinds)
+        corpus = gather([data / "flickr8k/captions_de.csv"], [], ColumnNames())
+        recipe = _recipe("de", {"calibrate": False})
+        _ship("de", bundle, check_photos(corpus, context.cache), recipe, context, _GERMAN)
+
+
 def taught_captions(teacher: Bundle, sets: Sets, context: RunContext) -> Written:
     """What the teacher writes for each photo that has no caption in the style of COCO's."""
     paths = [each.path for each in sets.paragraphs] + sets.objects + sets.scenes + sets.unseen
     search = teacher.manifest.search.model_copy(update={"caution": _TEACHERS_CAUTION})
     teacher = teacher.with_manifest(search=search)
     evaluator = Evaluator(teacher, context.open_encoder(teacher.encoder), context.cache)
-    captions = map(evaluator.pipeline.text_of, evaluator.search(paths))
+    captions = map(evaluator.pipeline.writer.text_of, evaluator.search(paths))
     return {
         path: rows_for(path, "teacher", [text]) for path, text in zip(paths, captions, strict=True)
     }

@@ -24,7 +24,7 @@ def with_everyday_judge(
     dev = corpus.part("dev")
     paths = [each.path for each in subjects] + [each.path for each in dev]
     hypotheses = evaluator.search(paths)
-    captions = [*map(evaluator.pipeline.text_of, hypotheses)]
+    captions = [*map(evaluator.pipeline.writer.text_of, hypotheses)]
     named = torch.tensor([s.is_named_in(text) for s, text in zip(subjects, captions, strict=False)])
     ranks = ranks_of(cider_of_each(captions[len(subjects) :], [e.references for e in dev], "en"))
     targets = torch.cat([named.float(), (2 * ranks).clamp(max=1)])

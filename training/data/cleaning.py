@@ -24,28 +24,40 @@ def clean(
 ) -> list[list[str]]:
     """Each row's words. A caption that is dropped has none."""
     captions = [tokenize(row.caption, language, keep_numbers=keep_numbers) for row in rows]
-    repairer = _Repairer(captions, language)
+    repairer = Repairer(captions, language)
     cleaned = []
     for row, words in zip(rows, captions, strict=True):
-        if _LOST_LETTER.search(row.caption):
-            notices.add("Warning, letters saved as ? (save the file as UTF-8)", row, row.caption)
         repairs = [repairer.repair(word) for word in words]
         repaired = [part for parts in repairs for part in parts]
-        if not repaired:
-            notices.add("Dropped, no words", row, row.caption)
-        elif drop_foreign and is_foreign(repaired, language):
-            notices.add(f"Dropped, not in the language {language}", row, row.caption)
-            repaired = []
-        else:
+        if is_usable(row, repaired, language if drop_foreign else None, notices):
             for word, parts in zip(words, repairs, strict=True):
-                if parts != [word]:
-                    kind = "repeated letters" if len(parts) == 1 else "words stuck together"
-                    notices.add(f"Repaired, {kind}", row, f"{word} -> {' '.join(parts)}")
-        cleaned.append(repaired)
+                note_repair(row, word, parts, notices)
+            cleaned.append(repaired)
+        else:
+            cleaned.append([])
     return cleaned
 
 
-class _Repairer:
+def is_usable(row: Row, words: Sequence[str], language: str | None, notices: Notices) -> bool:
+    """With a `language`, a caption in another is not."""
+    if _LOST_LETTER.search(row.caption):
+        notices.add("Warning, letters saved as ? (save the file as UTF-8)", row, row.caption)
+    if not words:
+        notices.add("Dropped, no words", row, row.caption)
+    elif language and is_foreign(words, language):
+        notices.add(f"Dropped, not in the language {language}", row, row.caption)
+    else:
+        return True
+    return False
+
+
+def note_repair(row: Row, word: str, parts: list[str], notices: Notices) -> None:
+    if parts != [word]:
+        kind = "repeated letters" if len(parts) == 1 else "words stuck together"
+        notices.add(f"Repaired, {kind}", row, f"{word} -> {' '.join(parts)}")
+
+
+class Repairer:
     """A wrong repair costs more than a missed one, so each needs evidence."""
 
     def __init__(self, captions: Sequence[Sequence[str]], language: str) -> None:

@@ -21,7 +21,9 @@ class Notices:
         """Those with both a photo's name and a caption. The others are noted."""
         kept = []
         for row in rows:
-            if row.image and row.caption:
+            if row.unreviewed:
+                self.add(f"Skipped, {row.unreviewed}", row, row.image)
+            elif row.image and row.caption:
                 kept.append(row)
             elif row.image:
                 self.add("Skipped, empty caption", row, row.image)

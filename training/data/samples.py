@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from swincap.specs import MAX_LENGTH
 from swincap.text.languages import language_of
-from swincap.text.tokens import tokenize
+from swincap.text.spelling import Spelling, is_spelling, is_word
 from swincap.text.vocabulary import UNKNOWN, Vocabulary
-from training.data.cleaning import clean
 from training.data.corpus import Example
 from training.data.notices import Notices
 from training.data.readers.rows import Row
 from training.data.sentences import with_sentences
 from training.data.sources import files_named
+from training.data.tokenizing import plain_tokens, typed_tokens
 from training.errors import DataError
 from training.recipe import Recipe
 
@@ -43,12 +43,18 @@ def prepare_samples(
     language: str,
     known: Sequence[str],
     notices: Notices,
-) -> tuple[list[Sample], Vocabulary]:
+    known_spelling: Spelling | None = None,
+) -> tuple[list[Sample], Vocabulary, Spelling | None]:
     """The `known` words, from a model being adapted, keep their ids."""
     if recipe.sentences:
         examples = with_sentences(examples, recipe.sentences, language)
     rows = [row for example in examples for row in example.rows]
-    captions = _words_of(rows, recipe, language, notices)
+    spelling = None
+    if recipe.as_typed:
+        captions, spelling = typed_tokens(rows, recipe, language, notices, known_spelling)
+    else:
+        captions = plain_tokens(rows, recipe, language, notices)
+    _check_and_cut(rows, captions, notices)
     files = {row.file for row in rows}
     repeats, weights = (
         _by_file(recipe.repeat, "--repeat", files),
@@ -67,8 +73,9 @@ def prepare_samples(
     least = recipe.min_count or min(5, 1 + kept // 2000)
     common = sorted((w for w in counts if counts[w] >= least), key=lambda w: (-counts[w], w))
     vocabulary = Vocabulary([*known, *common])
-    if not vocabulary.words:
+    if not any(map(is_word, vocabulary.words)):
         raise DataError(f"No word occurs {least} times in the captions. Lower --min-count.")
+    _drop_rare_marks(rows, captions, vocabulary, notices)
     samples, stream = [], iter(captions)
     for example in examples:
         targets = [
@@ -77,15 +84,26 @@ def prepare_samples(
             if (words := next(stream))
         ]
         samples += [Sample(example, targets)] * max(map(times, example.rows)) if targets else []
-    _log.info("Training on %d captions, with %d words.", kept, len(vocabulary.words))
-    return samples, vocabulary
+    _log.info("Training on %d captions, with %d words.", kept, sum(map(is_word, vocabulary.words)))
+    if spelling:
+        tokens = set(vocabulary.words)  # so that a rare name is in no file of the bundle
+        fold = language_of(language).fold_articles if recipe.fold_articles else list
+        usual = {
+            token: word
+            for token, word in sorted(spelling.usual.items())
+            if fold([token])[0] in tokens
+        }
+        spelling = spelling.model_copy(update={"usual": usual})
+    return samples, vocabulary, spelling
 
 
 def dangling_words(
     samples: Sequence[Sample], vocabulary: Vocabulary, language: str, known: Sequence[str]
 ) -> list[str]:
     """Function words that captions all but never end on: in English, "a", "with" and the like."""
-    captions = [target.words for sample in samples for target in sample.targets]
+    marks = {*vocabulary.marks}
+    targets = (target for sample in samples for target in sample.targets)
+    captions = [[word for word in each.words if word not in marks] for each in targets]
     counts, ends = Counter(w for ids in captions for w in ids), Counter(ids[-1] for ids in captions)
     if function_words := language_of(language).function_words:
         candidates = set(vocabulary.encode(function_words))
@@ -98,19 +116,7 @@ def dangling_words(
     return vocabulary.decode(sorted(found))
 
 
-def _words_of(
-    rows: Sequence[Row], recipe: Recipe, language: str, notices: Notices
-) -> list[list[str]]:
-    if recipe.clean:
-        captions = clean(
-            rows,
-            language,
-            notices,
-            keep_numbers=recipe.keep_numbers,
-            drop_foreign=bool(recipe.language),
-        )
-    else:
-        captions = [tokenize(r.caption, language, keep_numbers=recipe.keep_numbers) for r in rows]
+def _check_and_cut(rows: Sequence[Row], captions: list[list[str]], notices: Notices) -> None:
     kept = sum(map(bool, captions))
     if 2 * kept < len(rows) or not kept:
         notices.log()
@@ -121,9 +127,18 @@ def _words_of(
         if len(words) > MAX_LENGTH:
             notices.add(f"Cut to {MAX_LENGTH} words", row, " ".join(words[:8]) + "...")
             del words[MAX_LENGTH:]
-    return (
-        [*map(language_of(language).fold_articles, captions)] if recipe.fold_articles else captions
-    )
+
+
+def _drop_rare_marks(
+    rows: Sequence[Row], captions: list[list[str]], vocabulary: Vocabulary, notices: Notices
+) -> None:
+    """A rare word keeps its place, as an unknown one."""
+    known = set(vocabulary.words)
+    for row, tokens in zip(rows, captions, strict=True):
+        for token in (token for token in tokens if token not in known):
+            kind = "word" if is_word(token) else "spelling" if is_spelling(token) else "punctuation"
+            notices.add(f"Not learned, rare {kind} (see --min-count)", row, token)
+        tokens[:] = [token for token in tokens if token in known or is_word(token)]
 
 
 def _by_file(setting: str, flag: str, files: Collection[Path]) -> dict[Path, float]:

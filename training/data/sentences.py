@@ -12,6 +12,7 @@ from swincap.text.languages import language_of
 from swincap.text.tokens import tokenize
 from training.data.corpus import Example
 from training.data.readers.rows import Row
+from training.data.words import with_spaces
 from training.errors import DataError
 
 _MOST_A_PHOTO = 5
@@ -44,7 +45,8 @@ def match_sentences(
     skipped = language_of(language).function_words
 
     def content_words(text: str) -> list[str]:
-        return [w for w in tokenize(text, language, keep_numbers=False) if w not in skipped]
+        words = tokenize(with_spaces(text), language, keep_numbers=False)
+        return [word for word in words if word not in skipped]
 
     vectorizer = TfidfVectorizer(analyzer=content_words, sublinear_tf=True, dtype=np.float32)
     vectors = vectorizer.fit_transform([*texts, *sentences])

@@ -39,7 +39,7 @@ def calibrate(bundle: Bundle, corpus: Corpus, evaluator: Evaluator) -> Bundle:
         _log.info("Confidence is not fitted: that takes %d dev photos.", FEWEST_DEV_PHOTOS)
         return bundle
     hypotheses = evaluator.search([each.path for each in dev])
-    captions = [evaluator.pipeline.text_of(each) for each in hypotheses]
+    captions = [evaluator.pipeline.writer.text_of(each) for each in hypotheses]
     ranks = ranks_of(cider_of_each(captions, [e.references for e in dev], bundle.manifest.language))
     paths = [[each.path for each in part] for part in (train, dev)]
     judge, confidences = judge_for(bundle, evaluator, paths[0], paths[1], hypotheses, ranks)
@@ -71,7 +71,7 @@ def judge_for(
         hypotheses,
         targets,
         len(bundle.vocabulary),
-        [*map(pipeline.support, tags, hypotheses)],
+        [*map(pipeline.writer.support, tags, hypotheses)],
     )
 
 
@@ -93,7 +93,9 @@ def fit_judge(
     seen, unseen = judge.embeddings(train), judge.embeddings(dev)
     judge = replace(
         judge,
-        prototypes=_cluster(seen, min(_PROTOTYPES, len(seen))),
+        prototypes=cluster(
+            seen,
+        ),
         photo_weights=_separate(seen, judge.embeddings(non_photos)),
     )
     familiarity = judge.familiarity(unseen)
@@ -107,8 +109,8 @@ def fit_judge(
     return judge, held_out.clamp(0.01, 1) * judge.trust(unseen)
 
 
-def _cluster(embeddings: Tensor, count: int) -> Tensor:
-    count = min(count, len(embeddings.unique(dim=0)))
+def cluster(embeddings: Tensor) -> Tensor:
+    count = min(_PROTOTYPES, len(embeddings.unique(dim=0)))
     centres = KMeans(count, max_iter=10, random_state=0).fit(embeddings.numpy()).cluster_centers_
     return normalize(torch.from_numpy(centres))
 

@@ -2,8 +2,9 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 from PIL import Image
@@ -18,10 +19,13 @@ from swincap.pipeline import Pipeline
 from swincap.search.backtracking import Hypothesis
 from swincap.system.hardware import usable_cores
 from swincap.system.threads import map_chunks
+from swincap.writer import Writer
 from training.data.corpus import Corpus, Example
 from training.distributed import Processes
 from training.evaluation.scoring import Scores, score
 from training.features.cache import FeatureCache
+
+Result = TypeVar("Result")
 
 _log = logging.getLogger(__name__)
 
@@ -54,21 +58,22 @@ class Evaluator:
         )
         return torch.stack(list(rows))[:, None]
 
-    def search(self, photos: Sequence[Path], beam_size: int | None = None) -> list[Hypothesis]:
-        options = Options(beam_size=beam_size, attention=False)
-
-        def work(chunk: list[Path]) -> list[Hypothesis]:
-            features = self.features(chunk)
-            found = self.pipeline.search(features, self.pipeline.tag(features), options)
-            return [each.hypotheses[0] for each in found]
-
-        rank, count = self._processes.rank, self._processes.count
-        own = map_chunks(work, photos[rank::count], self.pipeline.batch_size, usable_cores())
-        shares = self._processes.gather(list(own))
-        return [shares[index % count][index // count] for index in range(len(photos))]
+    def search(self, photos: Sequence[Path]) -> list[Hypothesis]:
+        """By the model's own decoders, and never its base's."""
+        return self._each(photos, lambda features: self._best(self.pipeline.writer, features))
 
     def captions(self, examples: Sequence[Example], beam_size: int | None = None) -> list[str]:
-        return [*map(self.pipeline.text_of, self.search([e.path for e in examples], beam_size))]
+        def write(features: Tensor) -> list[str]:
+            texts = {
+                row: writer.text_of(best)
+                for writer, rows in self.pipeline.by_writer(features).items()
+                for row, best in zip(
+                    rows, self._best(writer, features[rows], beam_size), strict=True
+                )
+            }
+            return [texts[row] for row in range(len(features))]
+
+        return self._each([example.path for example in examples], write)
 
     def score(self, examples: Sequence[Example], beam_size: int | None = None) -> Scores:
         captions = self.captions(examples, beam_size)
@@ -95,6 +100,21 @@ class Evaluator:
                         [written[str(e.path)] for e in part], part, language
                     )
         return scores, written
+
+    def _best(
+        self, writer: Writer, features: Tensor, beam_size: int | None = None
+    ) -> list[Hypothesis]:
+        options = Options(beam_size=beam_size, attention=False)
+        found = writer.search(features, self.pipeline.tag(features), options)
+        return [each.hypotheses[0] for each in found]
+
+    def _each(self, photos: Sequence[Path], work: Callable[[Tensor], list[Result]]) -> list[Result]:
+        rank, count, size = self._processes.rank, self._processes.count, self.pipeline.batch_size
+        own = map_chunks(
+            lambda c: work(self.features(c)), photos[rank::count], size, usable_cores()
+        )
+        shares = self._processes.gather(list(own))
+        return [shares[index % count][index // count] for index in range(len(photos))]
 
 
 def score_examples(captions: Sequence[str], examples: Sequence[Example], language: str) -> Scores:

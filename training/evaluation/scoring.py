@@ -7,6 +7,7 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from swincap.text.tokens import tokenize
+from training.data.words import with_spaces
 
 Scores = dict[str, float]
 
@@ -46,7 +47,7 @@ def for_scorers(
 
 def plain(sentence: str, language: str) -> str:
     """A sentence with no words becomes one mark, since the scorers cannot take an empty one."""
-    return " ".join(tokenize(sentence, language, keep_numbers=True)) or "-"
+    return " ".join(tokenize(with_spaces(sentence), language, keep_numbers=True)) or "-"
 
 
 def summary(scores: Scores) -> str:

@@ -17,8 +17,8 @@ from swincap.search.rules import Rules
 from swincap.specs import SearchSpec
 from swincap.text.vocabulary import END, PAD
 from training.data.samples import Sample
+from training.evaluation.cider import CiderReward
 from training.fitting.batches import pad_captions
-from training.fitting.cider import CiderReward
 
 _CANDIDATES = 5
 # Label smoothing leaves a long tail of unlikely words. Drawn from, it spoils long sentences more

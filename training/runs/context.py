@@ -1,6 +1,6 @@
 """What stays the same across the runs of one command."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from swincap.bundles.bundle import Bundle
@@ -23,6 +23,12 @@ class RunContext:
     tagger: Tagger | None = None
     kinds: KindClassifier | None = None
     teacher: Bundle | None = None  # on another encoder: its words and decoder are the first weights
+    _last_opened: dict[str, Encoder] = field(default_factory=dict)
 
     def open_encoder(self, spec: EncoderSpec) -> Encoder:
-        return self.frozen or open_encoder(spec, self.processes.device, self.cache)
+        if self.frozen:
+            return self.frozen
+        if (key := spec.fingerprint) not in self._last_opened:
+            self._last_opened.clear()
+            self._last_opened[key] = open_encoder(spec, self.processes.device, self.cache)
+        return self._last_opened[key]

@@ -1,6 +1,7 @@
 """Join bundles that share an encoder into one, whose decoders write each caption together."""
 
 import math
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -33,6 +34,10 @@ def join(bundles: Sequence[Bundle]) -> Bundle:
     decoders = [
         _widen(d, each.vocabulary, vocabulary, tagger) for each in bundles for d in each.decoders
     ]
+    spelling = None
+    if spellings := [each.spelling for each in bundles if each.spelling]:
+        usual = dict(ChainMap(*(each.usual for each in spellings)))
+        spelling = spellings[0].model_copy(update={"usual": usual})
     manifest = Manifest.model_validate(
         first.manifest.model_dump(exclude={"format_version", "scores", "low_confidence_below"})
         | {
@@ -47,6 +52,7 @@ def join(bundles: Sequence[Bundle]) -> Bundle:
         decoders=decoders,
         judge=None,
         tagger=tagger,
+        spelling=spelling,
     )
 
 

@@ -34,8 +34,14 @@ def initialise(plan: Plan, frozen: Encoder | None, context: RunContext) -> tuple
     decoder = _first_decoder(plan, width, context.teacher)
     critic = None
     if recipe.self_critical:
-        dangling = plan.vocabulary.encode(plan.dangling_words)
-        rules = Sampling(len(plan.vocabulary), context.processes.device, dangling=dangling)
+        words = plan.vocabulary
+        rules = Sampling(
+            len(words),
+            context.processes.device,
+            dangling=words.encode(plan.dangling_words),
+            marks=words.marks,
+            stops=words.stops,
+        )
         critic = SelfCritic(plan.samples, recipe.part(SearchSpec), rules)
     styles = max(target.style for sample in plan.samples for target in sample.targets)
     return Network(backbone, decoder, recipe, critic, styles), inputs

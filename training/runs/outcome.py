@@ -1,5 +1,6 @@
 """What a finished run found, kept in its folder so that a study can be resumed run by run."""
 
+import contextlib
 from pathlib import Path
 from typing import Literal
 
@@ -21,12 +22,22 @@ class Outcome(BaseModel):
     kept_epoch: int
     scores: dict[str, Scores]
     test_captions: dict[str, str]  # by the photo's path
+    verdict: list[str] = []
 
 
 def run_folder(bundle: Path) -> Path:
     """Beside the bundle and not in it, since it holds photos and captions from the user's data."""
     place = bundle.resolve()
     return place.with_name(f"{place.name}.run")
+
+
+def runs_begun(bundle: Path) -> set[str]:
+    """The identities of the runs that have left a checkpoint or an outcome."""
+    folder = run_folder(bundle)
+    found = {file.stem.partition("-")[2] for file in folder.glob("checkpoint-*.safetensors")}
+    with contextlib.suppress(OSError, ValueError):
+        found.add(Outcome.model_validate_json((folder / OUTCOME).read_bytes()).identity)
+    return found
 
 
 def read_outcome(bundle: Path, identity: str) -> Outcome | None:

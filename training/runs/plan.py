@@ -19,6 +19,7 @@ from swincap.errors import InvalidOptionError
 from swincap.specs import DecoderSpec, EncoderSpec, SearchSpec, TokenizerRules
 from swincap.tags.kinds import KindClassifier
 from swincap.tags.tagger import Tagger
+from swincap.text.spelling import Spelling
 from swincap.text.vocabulary import Vocabulary
 from training.data.corpus import Corpus, with_dev
 from training.data.language_detection import main_language
@@ -26,10 +27,13 @@ from training.data.samples import Sample, dangling_words, prepare_samples
 from training.data.splits import SPLITS
 from training.data.word_vectors import read_word_vectors
 from training.errors import DataError
+from training.evaluation.adaptation import can_keep
 from training.features.encoder_choice import choose_encoder
 from training.recipe import Recipe
 from training.runs.context import RunContext
 
+# Defaults that format 1's release did not have, with the values that its runs had in effect.
+LATER_DEFAULTS = {"as_typed": False, "keep_base": False}
 _log = logging.getLogger(__name__)
 
 
@@ -46,11 +50,18 @@ class Plan:
     base: Bundle | None
     tagger: Tagger | None
     kinds: KindClassifier | None
+    spelling: Spelling | None
 
     @functools.cached_property
     def identity(self) -> str:
         """Settings left at their defaults are not in it, so a release that adds one can resume."""
-        digest = hashlib.sha256(self.recipe.model_dump_json(exclude_defaults=True).encode())
+        recipe = self.recipe
+        settings = recipe.model_dump_json(exclude_defaults=True, exclude={*LATER_DEFAULTS})
+        digest = hashlib.sha256(settings.encode())
+        if self.spelling:  # two captions may have the same ids, and other words
+            digest.update(repr((self.spelling, self.vocabulary.words)).encode())
+        if self.base and recipe.keep_base:
+            digest.update(b"keep_base")
         digest.update(
             f"{self.encoder.fingerprint} {self.base.digest if self.base else ''}".encode()
         )
@@ -77,7 +88,7 @@ class Plan:
             drawn_dev=self.corpus.drawn_dev,
         )
         bundle = Bundle(folder.resolve(), manifest, self.vocabulary, [decoder])
-        return replace(bundle, tagger=self.tagger, kinds=self.kinds)
+        return replace(bundle, tagger=self.tagger, kinds=self.kinds, spelling=self.spelling)
 
 
 def plan_run(corpus: Corpus, recipe: Recipe, context: RunContext) -> Plan:
@@ -92,13 +103,18 @@ def plan_run(corpus: Corpus, recipe: Recipe, context: RunContext) -> Plan:
     language = recipe.language or main_language([row.caption for e in examples for row in e.rows])
     sizes = ", ".join(f"{len(corpus.part(split))} {split}" for split in SPLITS)
     _log.info("Photos: %s. Language: %s.", sizes, language)
+    if base:
+        recipe = recipe.model_copy(update={"keep_base": can_keep(base, recipe, language)})
     encoder = base.encoder if base else choose_encoder(recipe)
     tagger, kinds = _inherited(recipe, encoder, context)
     start = base or context.teacher
     known = [*start.vocabulary.words] if start else []
     if recipe.tag_hints and tagger:
         known += [word for tag in tagger.names for word in tag.name.split()]
-    samples, vocabulary = prepare_samples(examples, recipe, language, known, corpus.notices)
+    samples, vocabulary, spelling = prepare_samples(
+        examples, recipe, language, known, corpus.notices, base.spelling if base else None
+    )
+    recipe = _with_room(recipe, samples, base) if spelling else recipe
     corpus.notices.log()
     dangling = dangling_words(
         samples, vocabulary, language, base.manifest.dangling_words if base else []
@@ -120,7 +136,18 @@ def plan_run(corpus: Corpus, recipe: Recipe, context: RunContext) -> Plan:
         base,
         tagger,
         kinds,
+        spelling,
     )
+
+
+def _with_room(recipe: Recipe, samples: list[Sample], base: Bundle | None) -> Recipe:
+    """Marks take steps too, so a length that the user did not choose grows to fit the captions."""
+    inherited = base and recipe.max_length == base.manifest.search.max_length
+    if "max_length" in recipe.model_fields_set and not inherited:
+        return recipe
+    lengths = sorted(len(target.words) for sample in samples for target in sample.targets)
+    longest = max(recipe.max_length, lengths[len(lengths) * 99 // 100])
+    return recipe.model_copy(update={"max_length": longest})
 
 
 def _inherited(

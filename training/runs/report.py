@@ -51,8 +51,11 @@ def model_card(
         manifest=bundle.manifest,
         sources=sorted({name for name, _ in photos}),
         photos=photos,
-        words=len(bundle.vocabulary.words),
-        fitted=bundle.judge is not None,
+        words=len(bundle.vocabulary.words) - len(bundle.vocabulary.marks),
+        typed=bundle.spelling is not None,
+        judged=bundle.judge is not None,
+        fitted=bundle.judge and len(bundle.judge.rank_weights),
+        kept=bundle.base is not None,
         bases=bases,
     )
 

@@ -5,12 +5,14 @@ import logging
 import tempfile
 from pathlib import Path
 
+from swincap.bundles.bundle import Bundle
 from swincap.bundles.writing import check_target
 from swincap.encoders.torch_encoder import TorchEncoder
-from swincap.pipeline import Pipeline
 from training.data.corpus import Corpus
+from training.evaluation.adaptation import adapted
 from training.evaluation.captioning import Evaluator
 from training.evaluation.scoring import Scores, summary
+from training.evaluation.verdict import verdict
 from training.fitting.batches import Batches
 from training.fitting.checkpoints import Epoch
 from training.fitting.loop import Loop, best_epoch
@@ -18,8 +20,8 @@ from training.fitting.network import Network
 from training.recipe import Recipe
 from training.runs.context import RunContext
 from training.runs.initialisation import initialise
-from training.runs.outcome import Outcome, read_outcome, run_folder
-from training.runs.plan import Plan, plan_run
+from training.runs.outcome import Outcome, read_outcome, run_folder, runs_begun
+from training.runs.plan import LATER_DEFAULTS, Plan, plan_run
 from training.runs.publishing import publish, with_own_encoder
 from training.runs.report import write_report
 
@@ -28,9 +30,11 @@ _log = logging.getLogger(__name__)
 
 def train(corpus: Corpus, recipe: Recipe, out: Path, context: RunContext) -> Outcome:
     """Resumes a run with the same data and settings, or returns its outcome if it finished."""
-    processes, plan = context.processes, plan_run(corpus, recipe, context)
+    processes = context.processes
+    plan = _plan_to_resume(corpus, recipe, out, context)
     if finished := processes.gather(read_outcome(out, plan.identity))[0]:
         _log.info("%s is already trained, with this data and these settings.", out)
+        _log_verdict(finished)
         return finished
     check_target(out, overwrite=context.overwrite)
     run_folder(out).mkdir(parents=True, exist_ok=True)
@@ -39,8 +43,21 @@ def train(corpus: Corpus, recipe: Recipe, out: Path, context: RunContext) -> Out
     outcome = None
     if processes.leads:
         outcome = _finish(plan, network, history, out, context)
-        checkpoint.unlink()
+        for file in (checkpoint, *checkpoint.parent.glob(".*.safetensors")):  # a kill leaves those
+            file.unlink()
     return next(filter(None, processes.gather(outcome)))
+
+
+def _plan_to_resume(corpus: Corpus, recipe: Recipe, out: Path, context: RunContext) -> Plan:
+    """A run that began before a default changed goes on under the old one."""
+    plan, begun = plan_run(corpus, recipe, context), context.processes.gather(runs_begun(out))[0]
+    unchosen = {k: v for k, v in LATER_DEFAULTS.items() if k not in recipe.model_fields_set}
+    if begun and plan.identity not in begun and unchosen:
+        _log.info("%s holds another run. Looking whether it is this one, in plain words.", out)
+        earlier = plan_run(corpus, recipe.model_copy(update=unchosen), context)
+        if earlier.identity in begun:
+            return earlier
+    return plan
 
 
 def _fit(plan: Plan, checkpoint: Path, context: RunContext) -> tuple[Network, list[Epoch]]:
@@ -63,11 +80,19 @@ def _finish(
     plan: Plan, network: Network, history: list[Epoch], out: Path, context: RunContext
 ) -> Outcome:
     recipe, folder, bundle = plan.recipe, run_folder(out), plan.bundle(out, network.decoder)
+
+    def evaluator_of(model: Bundle) -> Evaluator:
+        return Evaluator(model, context.open_encoder(model.encoder), context.cache)
+
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         if recipe.fine_tune:
             bundle = with_own_encoder(bundle, network.encoder, Path(scratch))
         bases = [plan.base] if plan.base else []
+        if plan.base and not recipe.fine_tune:
+            bundle = adapted(bundle, plan.base, plan.corpus, recipe, evaluator_of(bundle))
         bundle, test_captions = publish(bundle, plan.corpus, recipe, context, bases)
+    evaluator = evaluator_of(bundle)
+    start = (plan.base.folder.name, evaluator_of(plan.base)) if plan.base else None
     outcome = Outcome(
         identity=plan.identity,
         digest=bundle.digest,
@@ -75,11 +100,16 @@ def _finish(
         kept_epoch=best_epoch(history, recipe).epoch,
         scores=bundle.manifest.scores,
         test_captions=test_captions,
+        verdict=verdict(bundle, plan.corpus, evaluator, start),
     )
-    write_report(
-        folder, Pipeline(bundle, context.open_encoder(bundle.encoder)), plan.corpus, recipe, outcome
-    )
+    write_report(folder, evaluator.pipeline, plan.corpus, recipe, outcome)
     for split, values in outcome.scores.items():
         _log.info("%s: %s", split[0].upper() + split[1:], summary(values))
     _log.info("Wrote %s from epoch %d, and %s.", out, outcome.kept_epoch, folder / "report.html")
+    _log_verdict(outcome)
     return outcome
+
+
+def _log_verdict(outcome: Outcome) -> None:
+    for line in outcome.verdict:
+        _log.info("%s", line)

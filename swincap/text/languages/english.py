@@ -10,7 +10,7 @@ from swincap.text.languages.language import Language
 _DETACHED_CLITIC = regex.compile(r"(?<=\w) ('s|n't)\b")  # Flickr8k writes "a dog 's mouth"
 
 _VOWEL_SOUND = regex.compile(
-    r"(?!eu|ewe|one$|u[bklrst][aeiou]|uni|usb)[aeiou]|hour|honest|x$|suv|rv"
+    r"(?!eu|ewe|one$|u[bklrst][aeiou]|uni|usb)[aeiou]|hour|honest|x\b|suv|rv|8|1[18]\b"
 )
 
 

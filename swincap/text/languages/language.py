@@ -1,4 +1,4 @@
-"""A language's rules. The defaults suit any language written with spaces."""
+"""A language's rules. The defaults suit any language."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -13,7 +13,7 @@ class Language:
     gendered: ClassVar[Sequence[tuple[str, str, str]]] = ()
 
     def normalize(self, text: str) -> str:
-        """Lower-case text, before it is cut into words."""
+        """Undo what a data set's own tokenizer did, before the text is cut into words."""
         return text
 
     def respell(self, word: str) -> str:

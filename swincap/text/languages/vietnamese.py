@@ -7,6 +7,7 @@ import unicodedata
 from swincap.text.languages.language import Language
 
 _TONE = re.compile("[\u0300\u0301\u0303\u0309\u0323]")  # grave, acute, tilde, hook, dot
+_SEGMENTED = re.compile(r"(?<=[^\W\d_])_(?=[^\W\d_])")  # cầu_thủ
 _STOP_TONES = ("\u0301", "\u0323")
 _ONSET = "ngh|ng|nh|ch|gh|gi|kh|ph|qu|th|tr|[bcdđghklmnprstvx]"
 _OPEN = (
@@ -25,6 +26,9 @@ class Vietnamese(Language):
         "khi mà từ bằng về cho vào cùng rất có".split()
     )
     syllabic = True
+
+    def normalize(self, text: str) -> str:
+        return _SEGMENTED.sub(" ", text)
 
     def respell(self, word: str) -> str:
         return respell(word)

@@ -5,6 +5,7 @@ from swincap.captions.tagging import Tagging
 from swincap.search.backtracking import Hypothesis, SearchResult
 from swincap.tags.mentions import Mentions
 from swincap.tags.tagger import TagName
+from swincap.text.bans import Bans
 from swincap.text.vocabulary import Vocabulary
 from tests.tagging import NAMES, tagger_of
 
@@ -30,7 +31,7 @@ def test_a_probe_finds_a_thing_beside_the_subject_and_a_map_shows_where():
 def test_only_a_probed_thing_that_no_tag_vouches_for_is_doubted():
     names = [TagName(name=name, phrase=name) for name in ("table", "pool table", "cat", "harp")]
     tagger = tagger_of(names, torch.eye(4), probes=torch.zeros(2, 4), probed=torch.tensor([0, 2]))
-    tagging = Tagging(tagger, Vocabulary(["table", "cat", "harp", "on"]), [])
+    tagging = Tagging(tagger, Vocabulary(["table", "cat", "harp", "on"]), Bans("", "en"))
     doubts = tagging.doubts(torch.tensor([[0.01, 0.9, 0.01, 0.01]]))[0, -4:]
     assert (doubts > 0).tolist() == [False, True, False, False]
 
@@ -63,7 +64,7 @@ def test_a_sentence_that_ends_on_a_guess_is_cut(last, ocean, kept):
     found = SearchResult(
         [Hypothesis(vocabulary.encode(words), [0.9] * 5 + [last])], torch.ones(6, 4)
     )
-    tagging = Tagging(tagger_of(NAMES, torch.eye(3)), vocabulary, [])
+    tagging = Tagging(tagger_of(NAMES, torch.eye(3)), vocabulary, Bans("", "en"))
     cut = tagging.tidied(found, torch.tensor([0, 0.9, ocean]))
     assert vocabulary.decode(cut.hypotheses[0].words) == words[:kept] and len(cut.attention) == kept
 
@@ -75,7 +76,7 @@ def test_an_uncountable_thing_loses_its_article(written, tidy):
     vocabulary, names = Vocabulary(words := written.split()), [TagName(name="meat", phrase="meat")]
     found = SearchResult([Hypothesis(vocabulary.encode(words), [0.9] * len(words))])
     (best,) = (
-        Tagging(tagger_of(names, torch.eye(1)), vocabulary, [])
+        Tagging(tagger_of(names, torch.eye(1)), vocabulary, Bans("", "en"))
         .tidied(found, torch.ones(1))
         .hypotheses
     )

@@ -18,7 +18,7 @@ def samples_of(files, language="en", **settings):
         for n, text in enumerate(texts)
     ]
     recipe = Recipe(**{"clean": False, "min_count": 1} | settings)
-    return prepare_samples(examples, recipe, language, [], Notices())
+    return prepare_samples(examples, recipe, language, [], Notices())[:2]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from swincap.text.vocabulary import END
 from tests.decoders import FIRST_WORD, unigram_decoder
 from training.data.corpus import Example
 from training.data.samples import Sample, Target
-from training.fitting.cider import CiderReward
+from training.evaluation.cider import CiderReward
 from training.fitting.self_critical import Sampling, SelfCritic
 
 SENTENCES = st.lists(st.integers(4, 9), min_size=1, max_size=9)

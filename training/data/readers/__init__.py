@@ -24,6 +24,10 @@ def read_captions(source: Path, names: ColumnNames) -> list[Row]:
     if not any(row.caption for row in rows):
         hint = " A folder needs a .txt beside each photo." if source.is_dir() else ""
         raise DataError(f"{source} holds no captions.{hint}")
+    if all(row.unreviewed for row in rows if row.caption):
+        raise DataError(
+            f"No row of {source} is corrected or approved. Edit a caption, or put x under approved."
+        )
     return rows
 
 

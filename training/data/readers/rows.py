@@ -33,6 +33,7 @@ class Row:
     split: str = ""
     group: str = ""
     train_only: bool = False  # never a reference for a held-out photo
+    unreviewed: str = ""  # why a model's own caption is not to be learned from
 
     def __str__(self) -> str:
         return f"{self.file}, {self.place}"
@@ -57,6 +58,11 @@ class Columns:
     captions: list[int]
     split: int | None = None
     group: int | None = None
+    # In what `swincap caption` wrote:
+    draft: int | None = None
+    approved: int | None = None
+    confidence: int | None = None
+    digest: int | None = None
 
 
 def find_columns(header: Sequence[str], names: ColumnNames) -> Columns | None:
@@ -73,7 +79,8 @@ def find_columns(header: Sequence[str], names: ColumnNames) -> Columns | None:
             i for i, key in enumerate(keys) if key == name or key.rstrip("0123456789") == name
         ]
         if captions and image is not None and (group is not None or not names.group):
-            return Columns(image, captions, first(_SPLIT_NAMES), group)
+            ours = [first([name]) for name in ("model_caption", "approved", "confidence", "digest")]
+            return Columns(image, captions, first(_SPLIT_NAMES), group, *ours)
     return None
 
 

@@ -1,15 +1,18 @@
 """Captions in rows and columns: delimited text, and Excel workbooks."""
 
 import csv
+import logging
 import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import openpyxl
 
+from training.data.readers.reviews import reviewed
 from training.data.readers.rows import (
     ColumnNames,
     Columns,
@@ -22,6 +25,7 @@ from training.errors import DataError
 
 Record = tuple[int, list[str]]  # a line's number, and its cells
 
+_log = logging.getLogger(__name__)
 _DELIMITERS = "\t|;,"
 _HEAD = 100  # records in which to look for the header
 _LONGEST_CELL = 50  # lines
@@ -146,6 +150,16 @@ def _rows(
     unit: str,
 ) -> Iterator[Row]:
     width = max(index + 1 for index, name in enumerate(header[1]) if name.strip())
+    if columns.confidence is not None and columns.digest is not None and columns.draft is None:
+        if columns.approved is not None:
+            raise DataError(
+                f"{file} has lost model_caption, the column that shows what was corrected."
+            )
+        _log.warning(
+            "%s holds a model's own captions, and every row will be learned. To learn only "
+            "those that people correct, start from `swincap caption --format review`.",
+            file,
+        )
     caption_is_last = columns.captions == [width - 1]
     for number, cells in records:
         if number <= header[0] or cells == header[1]:  # files joined with `cat` repeat the header
@@ -161,11 +175,14 @@ def _rows(
             cells = [*cells[:-1], *cells[-1].split(maxsplit=1)]  # Flickr30k lacks one pipe
         cell = dict(enumerate(each.strip() for each in cells))
         image = re.sub(r"#\d+$", "", cell.get(columns.image, ""))
-        split, group = (
-            "" if i is None else cell.get(i, "") for i in (columns.split, columns.group)
-        )
+        others = columns.split, columns.group, columns.draft, columns.approved
+        split, group, draft, approval = ("" if i is None else cell.get(i, "") for i in others)
         for caption in [cell[i] for i in columns.captions if cell.get(i)] or [""]:
-            yield Row(image, caption, file, f"{unit} {number}", split, group)
+            row = Row(image, caption, file, f"{unit} {number}", split, group)
+            if columns.draft is not None:
+                caption, why_not = reviewed(caption, draft, approval, str(row))
+                row = replace(row, caption=caption, unreviewed=why_not)
+            yield row
 
 
 def _widest(records: Iterable[Record]) -> list[str]:

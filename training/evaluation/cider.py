@@ -1,7 +1,7 @@
 """CIDEr-D as a reward. pycocoevalcap would count the whole corpus again for each step."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 Words = Sequence[int]
@@ -28,10 +28,32 @@ class CiderReward:
         for words in candidates:
             vectors, total = self._vectors(words), 0.0
             for length, truth in truths:
-                closeness = math.exp(-((len(words) - length) ** 2) / (2 * _LENGTH_DEVIATION**2))
-                total += closeness * sum(map(_similarity, vectors, truth))
+                total += _closeness(len(words), length) * sum(map(_similarity, vectors, truth))
             rewards.append(10 * total / len(_ORDERS) / len(truths))
         return rewards
+
+    def totals(self, candidates: Sequence[Words], photos: Sequence[Sequence[Words]]) -> list[float]:
+        """Each candidate's reward, summed over photos. The references are pooled by phrase."""
+        pooled: defaultdict[tuple[int, ...], defaultdict[tuple[int, float], float]]
+        pooled = defaultdict(lambda: defaultdict(float))
+        for references in photos:
+            for words in references:
+                for vector in self._vectors(words):
+                    norm = math.hypot(*vector.values()) * len(references)
+                    for phrase, value in vector.items():
+                        pooled[phrase][len(words), value] += norm and value / norm
+        return [
+            10
+            / len(_ORDERS)
+            * sum(
+                min(own, value) * weight * _closeness(len(words), length) / norm
+                for vector in self._vectors(words)
+                if (norm := math.hypot(*vector.values()))
+                for phrase, own in vector.items()
+                for (length, value), weight in pooled[phrase].items()
+            )
+            for words in candidates
+        ]
 
     def _vectors(self, words: Words) -> list[Vector]:
         return [
@@ -41,6 +63,10 @@ class CiderReward:
             }
             for n in _ORDERS
         ]
+
+
+def _closeness(length: int, other: int) -> float:
+    return math.exp(-((length - other) ** 2) / (2 * _LENGTH_DEVIATION**2))
 
 
 def _phrases(words: Words, length: int) -> Counter[tuple[int, ...]]:
