@@ -1,6 +1,7 @@
 """The ASGI application, put together."""
 
 import contextlib
+import re
 from collections.abc import AsyncIterator
 from importlib.metadata import version
 from typing import NoReturn
@@ -15,12 +16,14 @@ from app.http.request_log import RequestLog
 from app.problems import RefusalError
 from app.protocols.huggingface import HUGGING_FACE
 from app.protocols.native import NATIVE
+from app.protocols.ollama import OLLAMA
 from app.protocols.openai import OPENAI
 from app.protocols.page import add_page
 from app.protocols.probes import PROBES
+from app.protocols.responses import RESPONSES
 from app.service import Service
 
-PROTOCOLS = (NATIVE, PROBES, HUGGING_FACE, OPENAI)
+PROTOCOLS = (NATIVE, PROBES, HUGGING_FACE, OPENAI, RESPONSES, OLLAMA)
 
 
 def create_app(service: Service) -> FastAPI:
@@ -57,7 +60,7 @@ def create_app(service: Service) -> FastAPI:
 
 
 def _error_response(path: str, refusal: RefusalError) -> Response:
-    owner = next((each for each in PROTOCOLS if each.prefix and each.prefix in path), NATIVE)
+    owner = next((each for each in PROTOCOLS if each.paths and re.search(each.paths, path)), NATIVE)
     return owner.error_response(refusal)
 
 

@@ -7,14 +7,15 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from app.folders.captioning import caption_files
-from app.folders.listing import listed_in
-from app.folders.outputs import FormatName, open_output
+from app.folders.listing import Listing, listed_in
+from app.folders.outputs.factory import FormatName, open_output
 from app.settings import Settings
 from swincap.bundles.reading import read_bundle
 from swincap.bundles.store import DEFAULT_MODEL, bundles_in, find_model, is_bundle, list_models
 from swincap.bundles.writing import write_bundle
 from swincap.captioner import load_pipeline
 from swincap.captions.options import parse_options
+from swincap.captions.tagging import KEYWORDS
 from swincap.encoders.weights import locate
 from swincap.errors import InvalidOptionError, ModelError
 from swincap.system.commands import new_program, note, run, with_flags
@@ -50,11 +51,21 @@ def caption(
         Option("--output", "-o", metavar="FILE", help="A .jsonl, .csv or .json file. Resumes."),
     ] = None,
     form: Annotated[
-        FormatName | None, Option("--format", help="txt writes a file beside each photo.")
+        FormatName | None,
+        Option("--format", help="txt and xmp go beside each photo. review is a sheet to correct."),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="The same as --format jsonl.")] = False,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace captions already written.")
+    ] = False,
+    sync: Annotated[
+        bool, Option("--sync", help="Also redo changed photos, and drop the rows of deleted ones.")
+    ] = False,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="A name or path to pass over. May repeat.")
+    ] = None,
+    withhold_low_confidence: Annotated[
+        bool, Option("--withhold-low-confidence", help="In XMP, leave out a doubtful caption.")
     ] = False,
     overlay: Annotated[
         Path | None, Option(metavar="DIR", help="Also draw where the model looked, as PNG files.")
@@ -65,7 +76,10 @@ def caption(
     beam_size: Annotated[int | None, Option(help="From 1 to 10. Else the model's own.")] = None,
     num_captions: Annotated[int, Option(help="The caption and its alternatives, in JSON.")] = 1,
     attention: Annotated[bool, Option(help="Each word's map and box, in JSON.")] = True,
-    tags: Annotated[int, Option(help="Up to this many tags for each photo, at most 50.")] = 0,
+    tags: Annotated[
+        int | None,
+        Option(help="Up to this many tags, at most 50. Else 10 in XMP, and 0 elsewhere."),
+    ] = None,
     banned_words: Annotated[
         str, Option(envvar="SWINCAP_BANNED_WORDS", help="Words or phrases, with commas.")
     ] = "",
@@ -79,17 +93,26 @@ def caption(
     options = parse_options(
         beam_size=beam_size,
         num_captions=num_captions,
-        attention=attention or bool(overlay),
-        tags=tags,
+        attention=(attention and form not in ("txt", "xmp", "review")) or bool(overlay),
+        tags=KEYWORDS * (form == "xmp") if tags is None else tags,
     )
     share_cores(among="photos")
+    target = open_output(
+        output,
+        form or ("jsonl" if as_json else None),
+        overwrite=overwrite,
+        sync=sync,
+        withhold=withhold_low_confidence,
+        settings=f"{beam_size} {options.tags} {banned_words}",
+    )
+    sources = chain(paths or [], listed_in(files_from) if files_from else [])
     failures = caption_files(
-        chain(paths or [], listed_in(files_from) if files_from else []),
+        Listing(sources, [*filter(None, (overlay, output))], exclude or []),
         lambda: load_pipeline(
             model, store=store, device=device, cache_dir=cache_dir, banned_words=banned_words
         ),
         options,
-        open_output(output, form or ("jsonl" if as_json else None), overwrite=overwrite),
+        target,
         overlay,
     )
     raise Exit(failures > 0)

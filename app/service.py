@@ -14,6 +14,7 @@ from app.http.uploads import Upload
 from app.metrics import Metrics
 from app.problems import RefusalError, refusal_for
 from app.settings import Settings
+from swincap.bundles.bundle import Bundle
 from swincap.captions.answer import Caption
 from swincap.captions.options import Options
 from swincap.errors import ModelError
@@ -84,10 +85,14 @@ class Service:
             return model
         if name in registry.dormant and not registry.wake(name):
             raise RefusalError("not_ready", f"The model {name} did not load. The log says why.")
-        if name in registry.dormant or not self.loaded.done() or not registry.models:
-            raise RefusalError("not_ready", "The model is still loading.")
-        names = ", ".join(sorted(registry.models | registry.dormant))
-        raise RefusalError("unknown_model", f"No model has that name. The models are: {names}.")
+        raise self._absent(name)
+
+    def known(self, name: str | None) -> Pipeline | Bundle:
+        """Loaded or not, for what its manifest says."""
+        registry, name = self.registry, name or self.registry.default
+        if model := (registry.dormant | registry.models).get(name):
+            return model
+        raise self._absent(name)
 
     async def caption(
         self, upload: Upload, ticket: Ticket, model: Pipeline, options: Options
@@ -115,6 +120,13 @@ class Service:
     async def aside(self, work: Callable[[], Result]) -> Result:
         """Other work that is too slow for the event loop."""
         return await self._images.ordinary.run(work)
+
+    def _absent(self, name: str) -> RefusalError:
+        registry = self.registry
+        if name in registry.dormant or not self.loaded.done() or not registry.models:
+            return RefusalError("not_ready", "The model is still loading.")
+        names = ", ".join(sorted(registry.models | registry.dormant))
+        return RefusalError("unknown_model", f"No model has that name. The models are: {names}.")
 
     def _keep_models(self) -> None:
         try:

@@ -19,18 +19,19 @@ from swincap.errors import (
     ImageTooLargeError,
     UnsupportedFormatError,
 )
-from swincap.formats.jpeg import Jpeg
+from swincap.formats.jpeg import MAX_JPEG_SCANS, Jpeg, has_too_many_scans
 from swincap.formats.png import without_troublesome_chunks
+from swincap.formats.raw import RAW_SIGNATURE, RAW_SUFFIXES, Raw
 from swincap.formats.tiff import open_tiff
 
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image
 Pixels: TypeAlias = NDArray[np.uint8]
 
 MAX_BYTES = 64 * 2**20
+MAX_RAW_BYTES = 256 * 2**20  # of a file on disk that is named as a RAW one
 MAX_JPEG_PIXELS = 250_000_000  # a JPEG decodes at reduced scale, so it may be larger
 MAX_PIXELS = 64_000_000
 MAX_SIDE = 100_000  # each row costs memory of its own, however narrow
-MAX_JPEG_SCANS = 256  # cameras write about 10, and each is a pass over the whole picture
 
 SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .webp .gif .bmp .tif .tiff .avif .heic .heif "
@@ -45,13 +46,13 @@ _SIGNATURES = {
     "WEBP": rb"RIFF....WEBP",
     "GIF": rb"GIF8[79]a",
     "BMP": rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+    "RAW": RAW_SIGNATURE,
     "TIFF": rb"II[*+]\0|MM\0[*+]",
     "AVIF": rb"....ftyp(?:....){0,8}avi[fs]",
     "HEIF": rb"....ftyp(?:hei[cxms]|hev[cxms]|mif1|msf1)",
     "JPEG2000": rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
     "JXL": rb"\0\0\0\x0cJXL \r\n\x87\n|\xff\x0a",
 }
-_JPEG_SCAN = re.compile(rb"\xff\xda\0[\x08\x0a\x0c\x0e][\x01-\x04]")
 _WHITES = (-np.inf, 1), (32, 255), (8192, 65535)  # each after the least that may be read by it
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -77,40 +78,46 @@ def read_photo(source: ImageSource, size: int) -> Photo:
     """Resize the whole picture to a square. A crop would hide its edges from the caption."""
     if isinstance(source, Image.Image):
         return decode(source, size)
-    with open_image(source if isinstance(source, bytes) else read_file(source)) as image:
+    is_raw = not isinstance(source, bytes) and os.path.splitext(source)[1].lower() in RAW_SUFFIXES
+    most = MAX_RAW_BYTES if is_raw else MAX_BYTES
+    with open_image(
+        source if isinstance(source, bytes) else read_file(source, most), most
+    ) as image:
         return decode(image, size, reduced_scale=True)
 
 
-def read_file(path: str | os.PathLike[str]) -> bytes:
+def read_file(path: str | os.PathLike[str], most: int = MAX_BYTES) -> bytes:
     """Read no more of a file than it takes to find that it is too large."""
     try:
         with open(path, "rb") as file:
-            size = os.fstat(file.fileno()).st_size or MAX_BYTES  # a pipe has no size
-            return file.read(min(size, MAX_BYTES) + 1)
+            size = os.fstat(file.fileno()).st_size or most  # a pipe has no size
+            return file.read(min(size, most) + 1)
     except OSError as error:
         raise ImageError(f"Cannot read {os.fspath(path)}: {error.strerror}.") from error
 
 
-def open_image(data: bytes) -> Image.Image:
+def open_image(data: bytes, most: int = MAX_BYTES) -> Image.Image:
     """Read the header alone, and refuse a picture that is past a limit."""
-    if len(data) > MAX_BYTES:
-        raise ImageTooLargeError(f"The image is over {MAX_BYTES >> 20} MiB. Scale it down.")
+    if len(data) > most:
+        raise ImageTooLargeError(f"The image is over {most >> 20} MiB. Scale it down.")
     kind = _format_of(data)
     with _decoder_errors(kind):
         if kind == "JPEG":
             image: Image.Image = Jpeg(data)
+        elif kind == "RAW":
+            image = Raw(data)
         elif kind == "TIFF":
             image = open_tiff(data)
         else:
             data = without_troublesome_chunks(data) if kind == "PNG" else data
             image = Image.open(io.BytesIO(data), formats=[kind])
-    limit = MAX_JPEG_PIXELS if kind == "JPEG" else MAX_PIXELS
+    limit = MAX_JPEG_PIXELS if image.format == "RAW" or kind == "JPEG" else MAX_PIXELS
     if image.width * image.height > limit or max(image.size) > MAX_SIDE:
         raise ImageTooLargeError(
             f"The {kind} image is {image.width}x{image.height}, and the limit is "
             f"{limit // 10**6} megapixels and {MAX_SIDE} a side. Scale it down."
         )
-    if kind == "JPEG" and len(_JPEG_SCAN.findall(data)) > MAX_JPEG_SCANS:
+    if kind == "JPEG" and has_too_many_scans(data):
         raise ImageTooLargeError(f"The JPEG has over {MAX_JPEG_SCANS} scans. Save it again.")
     return image
 

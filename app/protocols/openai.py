@@ -1,7 +1,6 @@
-"""OpenAI's protocol. It returns the caption's text alone."""
+"""OpenAI's chat completions, and its list of models."""
 
 import json
-import re
 import time
 from typing import Any, Literal
 
@@ -9,17 +8,13 @@ from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel, Field
 from starlette.responses import JSONResponse
 
-from app.http import uploads
-from app.http.admission import Ticket
-from app.http.uploads import Upload
 from app.problems import RefusalError, documented
 from app.protocols.auth import check_key
-from app.protocols.exchange import exchange_one, service_of
-from app.protocols.openapi import request_body
-from app.protocols.protocol import TEXT_ALONE, Protocol, text_of
-
-_ERROR: dict[str, Any] = {"application/json": {}}
-_OPENAI_MODEL = re.compile(r"(chat)?gpt-|o\d")  # many plugins offer no other names
+from app.protocols.chat import Chat, Reply, model_named, reply_to
+from app.protocols.exchange import service_of
+from app.protocols.openapi import ANY_JSON, request_body
+from app.protocols.protocol import Protocol
+from app.protocols.structured import Schema
 
 router = APIRouter(dependencies=[Depends(check_key)], tags=["Other clients"])
 
@@ -40,18 +35,28 @@ class _StreamOptions(BaseModel):
     include_usage: bool | None = None
 
 
-class _Chat(BaseModel):
-    model: str = ""
-    messages: list[_Message]
-    stream: bool | None = None
-    stream_options: _StreamOptions | None = None
+class _JsonSchema(BaseModel):
+    schema_: Schema = Field({}, alias="schema")
 
-    def last_image(self) -> str:
-        parts = (p for m in self.messages if isinstance(m.content, list) for p in m.content)
-        urls = [u if isinstance(u, str) else u.url for part in parts if (u := part.image_url)]
-        if not urls:
-            raise RefusalError("bad_request", "No message has an image_url part.")
-        return next((url for url in reversed(urls) if url[:5].lower() == "data:"), urls[-1])
+
+class _ResponseFormat(BaseModel):
+    type: str = "text"
+    json_schema: _JsonSchema = _JsonSchema()
+
+
+class _Chat(Chat):
+    messages: list[_Message]
+    stream_options: _StreamOptions | None = None
+    response_format: _ResponseFormat | None = None
+
+    def take_images(self) -> list[str]:
+        messages, self.messages = self.messages, []
+        parts = (p for m in messages if isinstance(m.content, list) for p in m.content)
+        return [u if isinstance(u, str) else u.url for part in parts if (u := part.image_url)]
+
+    def wanted_json(self) -> Schema | None:
+        wanted = self.response_format
+        return wanted.json_schema.schema_ if wanted and wanted.type.startswith("json") else None
 
 
 class OpenAiModel(BaseModel):
@@ -77,7 +82,7 @@ _CHAT_BODY = {
 }
 
 
-@router.get("/v1/models", responses=documented("unauthorized", content=_ERROR))
+@router.get("/v1/models", responses=documented("unauthorized", content=ANY_JSON))
 async def openai_models(request: Request) -> OpenAiModels:
     """OpenAI's list of models."""
     registry = service_of(request).registry
@@ -86,39 +91,41 @@ async def openai_models(request: Request) -> OpenAiModels:
     )
 
 
-@router.post(
-    "/v1/chat/completions",
-    responses=documented(content=_ERROR) | {200: {"content": {"text/event-stream": {}}}},
-    openapi_extra=request_body({"application/json": {"schema": _CHAT_BODY}}),
+@router.get(
+    "/v1/models/{name}",
+    responses=documented("unauthorized", "unknown_model", "not_ready", content=ANY_JSON),
 )
+async def openai_model(request: Request, name: str) -> OpenAiModel:
+    """One of that list."""
+    service = service_of(request)
+    return OpenAiModel(id=service.known(model_named(service, name)).info.name)
+
+
+_CHAT_ROUTE: dict[str, Any] = {
+    "responses": documented(content=ANY_JSON) | {200: {"content": {"text/event-stream": {}}}},
+    "openapi_extra": request_body({"application/json": {"schema": _CHAT_BODY}}),
+}
+
+
+@router.post("/v1/chat/completions", **_CHAT_ROUTE)
 async def chat_completions(request: Request) -> Response:
     """The caption of the last data-URL image in the messages. Prompts are ignored."""
-    service = service_of(request)
-
-    async def answer(upload: Upload, ticket: Ticket) -> Response:
-        chat = await service.aside(lambda: _take_image(upload))
-        is_theirs = _OPENAI_MODEL.match(chat.model) and chat.model not in service.registry.models
-        model = await service.model(None if is_theirs else chat.model)
-        result = await service.caption(upload, ticket, model, TEXT_ALONE)
-        head = {
-            "id": f"chatcmpl-{request.state.request_id}",
-            "created": int(time.time()),
-            "model": result.model.name,
-        }
-        return _completion(chat, head, text_of(service, result))
-
-    return await exchange_one(request, answer, uploads.read_raw)
+    return _completion(request, await reply_to(request, _Chat))
 
 
-def _take_image(upload: Upload) -> _Chat:
-    """Leaves the image as the upload's data, and returns the rest of the request."""
-    chat = uploads.parse_json(upload.data, _Chat)
-    upload.data = uploads.decode_base64(chat.last_image())
-    return chat.model_copy(update={"messages": []})
+@router.post("/models/{name}/v1/chat/completions", **_CHAT_ROUTE)
+async def chat_completions_of(request: Request, name: str) -> Response:
+    """The same, where Hugging Face's chat client sends it for a model's URL."""
+    return _completion(request, await reply_to(request, _Chat, name))
 
 
-def _completion(chat: _Chat, head: dict[str, Any], text: str) -> Response:
-    words, message = len(text.split()), {"role": "assistant", "content": text}
+def _completion(request: Request, reply: Reply[_Chat]) -> Response:
+    chat, words, message = reply.question, reply.words, {"role": "assistant", "content": reply.text}
+    head = {
+        "id": f"chatcmpl-{request.state.request_id}",
+        "created": int(time.time()),
+        "model": reply.model,
+    }
     usage = {"prompt_tokens": 0, "completion_tokens": words, "total_tokens": words}
     if not chat.stream:
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}

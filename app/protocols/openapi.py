@@ -5,6 +5,7 @@ from typing import Any
 from app.http.requests import JsonImage
 from app.http.uploads import MAX_BATCH_FILES
 
+ANY_JSON: dict[str, Any] = {"application/json": {}}
 _FILE = {"type": "string", "format": "binary"}
 
 

@@ -16,7 +16,7 @@ TEXT_ALONE = Options(attention=False)
 @dataclass(frozen=True)
 class Protocol:
     router: APIRouter
-    prefix: str | None = None  # errors on a path that holds this take the shape below
+    paths: str | None = None  # errors on a path with this pattern in it take the shape below
     error_response: Callable[[RefusalError], Response] = RefusalError.response
 
 

@@ -10,6 +10,13 @@ _BETWEEN_SCANS = b"\xc4\xda\xdb\xdd"
 _FILLERS = bytes(256), bytes(range(254, 0, -1))
 _END = b"\xff\xd9"
 
+MAX_JPEG_SCANS = 256  # cameras write about 10, and each is a pass over the whole picture
+_SCAN = re.compile(rb"\xff\xda\0[\x08\x0a\x0c\x0e][\x01-\x04]")
+
+
+def has_too_many_scans(data: bytes) -> bool:
+    return len(_SCAN.findall(data)) > MAX_JPEG_SCANS
+
 
 class Jpeg(JpegImagePlugin.JpegImageFile):
     """Made directly, since `Image.open` would apply Pillow's pixel limit, which is below ours."""

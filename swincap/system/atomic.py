@@ -33,12 +33,15 @@ def only_writer_of(target: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def partial_of(target: Path) -> Iterator[Path]:
+def partial_of(target: Path, *, alone: bool = False) -> Iterator[Path]:
     """A hidden name beside `target`, to write and then rename. Whatever is left there is removed.
 
     It is in no temporary folder, since on Windows a file would keep that one's private rights.
+    A writer that is `alone` always takes the same name, and so replaces what a kill left.
     """
-    partial = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    partial = target.with_name(
+        f".{target.stem + '.new' if alone else uuid.uuid4().hex}{target.suffix}"
+    )
     try:
         yield partial
     finally:

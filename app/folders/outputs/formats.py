@@ -6,13 +6,13 @@ import io
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from swincap.captions.answer import Caption
-from swincap.system.commands import printable
+from swincap.system.commands import note, printable
 
 Done = tuple[str, str, int]  # a photo, its model's digest, and the offset at which its row ends
 
@@ -22,6 +22,7 @@ _CSV_COLUMNS = (
 )
 _CSV_HEAD = _CSV_COLUMNS + b",kind,tags\r\n"
 _SHORT_CSV_HEAD = _CSV_COLUMNS + b"\r\n"
+_REVIEW_HEAD = b"\xef\xbb\xbffile,caption,approved,confidence,model_caption,digest\r\n"
 _DIGEST_COLUMN = 5
 _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 _FORMULA = re.compile(r"[=+\-@\s]")
@@ -34,6 +35,14 @@ class Format:
     head: bytes = b""
     tail: bytes = b""
     earlier: "Format | None" = None  # a file that begins with this one's head goes on in it
+    first_byte: bytes = b""  # of the first row, where the others start with a separator
+
+    def as_begun(self, file: Path) -> "Format":
+        with file.open("rb") as stream:
+            if self.earlier and stream.read(len(self.earlier.head)) == self.earlier.head:
+                note(f"{file} has no columns for kinds and tags. See --overwrite.")
+                return self.earlier
+        return self
 
 
 def _plain_row(photo: str, result: Caption, _: int) -> bytes:
@@ -97,15 +106,28 @@ def _is_whole(record: bytes) -> bool:
 
 
 def _csv_row(photo: str, result: Caption, _: int, columns: int | None = None) -> bytes:
+    model, judged = result.model, [result.confidence, result.low_confidence]
+    cells = [
+        result.caption,
+        *judged,
+        model.name,
+        model.digest,
+        result.kind or "",
+        _tag_names(result),
+    ]
+    return _csv_line(photo, cells[: columns and columns - 1])
+
+
+def _review_row(photo: str, result: Caption, _: int) -> bytes:
+    caption = result.caption
+    return _csv_line(photo, [caption, "", result.confidence, caption, result.model.digest])
+
+
+def _csv_line(photo: str, cells: Sequence[object]) -> bytes:
     """No cell starts as a formula would. A path stays the same path."""
-    caption, name, tags = (
-        "'" + t if _FORMULA.match(t) else t
-        for t in (result.caption, result.model.name, _tag_names(result))
-    )
     photo = os.path.join(".", photo) if _FORMULA.match(photo) else photo
-    cells = [photo, caption, result.confidence, result.low_confidence, name, result.model.digest]
-    cells += [result.kind or "", tags]
-    csv.writer(row := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerow(cells[:columns])
+    cells = [f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in cells]
+    csv.writer(row := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerow([photo, *cells])
     return row.getvalue().encode(errors="backslashreplace")  # for a name that is not UTF-8
 
 
@@ -137,6 +159,9 @@ _SHORT_CSV = Format(
 FORMATS = {
     "plain": Format(_plain_row),
     "jsonl": Format(_jsonl_row, _read_json),
-    "coco": Format(_coco_row, lambda file: _read_json(file, b"[\n"), b"[\n", b"]\n"),
+    "coco": Format(
+        _coco_row, lambda file: _read_json(file, b"[\n"), b"[\n", b"]\n", first_byte=b" "
+    ),
     "csv": Format(_csv_row, _read_csv, _CSV_HEAD, earlier=_SHORT_CSV),
+    "review": Format(_review_row, functools.partial(_read_csv, head=_REVIEW_HEAD), _REVIEW_HEAD),
 }

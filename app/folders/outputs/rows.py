@@ -1,48 +1,20 @@
-"""Where a run's captions go. What is written is also the record from which a run resumes."""
+"""A row for each photo, added to a file as it comes."""
 
 import contextlib
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, Literal, Protocol
+from typing import BinaryIO
 
-from app.folders.formats import FORMATS, Format
+from app.folders.listing import Listing
+from app.folders.outputs.formats import Format
+from app.folders.outputs.output import Output, cannot_resume
 from swincap.captions.answer import Caption, ModelInfo
-from swincap.errors import InvalidOptionError, SwincapError
-from swincap.images import SUFFIXES
-from swincap.system.atomic import only_writer_of, partial_of
-from swincap.system.commands import note
-
-FormatName = Literal["jsonl", "csv", "coco", "txt"]
-
-_BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".json": "coco"}
+from swincap.system.atomic import only_writer_of
 
 
-class Output(Protocol):
-    is_on_screen: bool
-
-    def resume(self, photos: Iterable[Path], model: ModelInfo) -> Iterable[Path]:
-        """The photos that have a caption already."""
-
-    def write(self, photo: Path, result: Caption) -> bool:
-        """False if this one could not be written, and the rest may go on."""
-
-    def close(self) -> None: ...
-
-
-def open_output(file: Path | None, name: FormatName | None, *, overwrite: bool) -> Output:
-    if name == "txt":
-        if file:
-            raise InvalidOptionError("--format txt writes beside each photo. Leave out --output.")
-        return _Sidecars(overwrite)
-    kind = name or (_BY_SUFFIX.get(file.suffix.lower()) if file else "plain")
-    if kind is None:
-        raise InvalidOptionError(f"Give --format, or end {file} in .jsonl, .csv or .json.")
-    return _Rows(file, FORMATS[kind], overwrite)
-
-
-class _Rows:
+class Rows(Output):
     """To a file, or else to standard output."""
 
     def __init__(self, file: Path | None, form: Format, overwrite: bool) -> None:
@@ -52,28 +24,27 @@ class _Rows:
         self._held = contextlib.ExitStack()
         self.is_on_screen = file is None and sys.stdout.isatty()
 
-    def resume(self, photos: Iterable[Path], model: ModelInfo) -> Iterator[Path]:
+    def resume(self, listing: Listing, model: ModelInfo) -> None:
+        listing.remove(self._open(model))
+
+    def _open(self, model: ModelInfo) -> Iterator[str]:
+        """Yields the photos that have a row."""
         end = 0
         if self._file and (self._file.is_file() or not self._file.exists()):
-            with contextlib.suppress(
-                PermissionError
-            ):  # the file may be writable, and not its folder
+            # The file may be writable, and not its folder.
+            with contextlib.suppress(PermissionError):
                 self._held.enter_context(only_writer_of(self._file))
         if self._file and self._file.is_file() and not self._overwrite:
+            self._form = self._form.as_begun(self._file)
             try:
                 with self._file.open("rb") as earlier:
-                    if (old := self._form.earlier) and earlier.peek().startswith(old.head):
-                        note(f"{self._file} has no columns for kinds and tags. See --overwrite.")
-                        self._form = old
                     for photo, digest, end in self._form.read(earlier):  # noqa: B007
                         if digest != model.digest:
                             raise ValueError("it holds another model's captions")
                         self._count += 1
-                        yield Path(photo)
+                        yield photo
             except ValueError as error:
-                raise SwincapError(
-                    f"Cannot resume {self._file}: {error}. Choose another file, or --overwrite."
-                ) from None
+                raise cannot_resume(self._file, error) from None
         if self._file:
             self._file.parent.mkdir(parents=True, exist_ok=True)
             if self._file.is_file():
@@ -94,38 +65,3 @@ class _Rows:
             if self._stream:
                 self._stream.write(self._form.tail)
                 (self._stream.close if self._file else self._stream.flush)()
-
-
-class _Sidecars:
-    """dog.txt beside dog.jpg, or dog.jpg.txt where there is also a dog.png."""
-
-    is_on_screen = False
-
-    def __init__(self, overwrite: bool) -> None:
-        self._overwrite = overwrite
-
-    def resume(self, photos: Iterable[Path], model: ModelInfo) -> Iterable[Path]:
-        if self._overwrite:
-            return []
-        return (p for p in photos if os.path.isfile(p) and os.path.lexists(_text_of(p)))
-
-    def write(self, photo: Path, result: Caption) -> bool:
-        target = _text_of(photo)
-        try:
-            with partial_of(target) as whole:
-                whole.write_text(f"{result.caption}\n", "utf-8")
-                if self._overwrite or not os.path.lexists(target):
-                    whole.replace(target)
-        except OSError as error:
-            note(f"Cannot write {target}: {error.strerror}.")
-            return False
-        return True
-
-    def close(self) -> None:
-        pass
-
-
-def _text_of(photo: Path) -> Path:
-    twins = (photo.with_suffix(case) for each in SUFFIXES for case in (each, each.upper()))
-    shared = any(os.path.isfile(twin) and not twin.samefile(photo) for twin in twins)
-    return photo.with_name(f"{photo.name if shared or photo.suffix == '.txt' else photo.stem}.txt")

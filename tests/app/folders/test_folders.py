@@ -23,15 +23,6 @@ def rows_in(file):
     return json.loads(text) if file.suffix == ".json" else list(map(json.loads, text.splitlines()))
 
 
-@pytest.fixture
-def photos(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("photos/deeper").mkdir(parents=True)
-    for number, kind in enumerate(KINDS):
-        scene(*kind).save(f"photos/{'deeper/' * (number > 3)}{number}.PNG")
-    return Path("photos")
-
-
 @pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.json"])
 def test_a_file_cut_at_any_place_resumes_to_the_same_file(photos, tiny, name):
     command, out = ["caption", photos, "--model", tiny, "--no-attention", "-o", name], Path(name)
@@ -135,3 +126,28 @@ def test_a_pull_clears_what_a_killed_one_left(tiny, tmp_path):
 def test_both_commands_give_the_version():
     expected = f"swincap {importlib.metadata.version('swincap')}\n"
     assert run_swincap("--version").out == run_trainer("--version").out == expected
+
+
+def test_other_programs_folders_are_skipped_and_all_else_is_counted(photos, tiny, monkeypatch):
+    junk = ["@eaDir/0.PNG", "#recycle", "deeper/@Recycle", "Cat Previews.lrdata/A", "Private/2020"]
+    for folder in junk:
+        (photos / folder).mkdir(parents=True)
+        scene().save(photos / folder / "thumbnail.jpg")
+    for name in ("a.svg", "b.MP4", "deeper/c.mp4", "d.CR2", "0.PNG.xmp"):
+        (photos / name).write_text("x")
+    monkeypatch.setattr("app.folders.listing.reads_raw", lambda: False)
+    flags = ["--exclude", "private/", "--exclude", "deeper/4.*", "--exclude", "photos/1.PNG"]
+    done = run_swincap("caption", photos, "--model", tiny, "-o", photos / "out.csv", *flags)
+    assert [row["file"][-5] for row in rows_in(photos / "out.csv")] == [*"0235"]
+    counts = done.err.removeprefix("Passed over: ").removesuffix(".\n").split(", ")
+    folders = {f"1 {each} folder" for each in ("@eaDir", "#recycle", "@Recycle", ".lrdata")}
+    assert {*counts} == {"3 excluded", "2 .mp4", "1 .svg", "1 .cr2 (needs swincap[raw])"} | folders
+
+
+def test_a_review_sheet_is_never_added_to_or_replaced_unasked(photos, tiny):
+    command = ["caption", photos, "--model", tiny, "--format", "review", "-o", "review.csv"]
+    assert run_swincap(*command).status == 0
+    Path("review.csv").write_text("a week of work")
+    assert "may hold corrections" in run_swincap(*command).err
+    assert Path("review.csv").read_text() == "a week of work"
+    assert sorted(os.listdir()) == ["photos", "review.csv"]

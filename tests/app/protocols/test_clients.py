@@ -33,7 +33,11 @@ def test_openais_client_gets_the_last_images_caption(server, model):
 
 @pytest.mark.parametrize(
     ("model", "photos", "code"),
-    [("tiny", [], "bad_request"), ("x", [PHOTO], "unknown_model"), ("tiny", [b"x"], "unsupported")],
+    [
+        ("tiny", [b""], "bad_request"),
+        ("x", [PHOTO], "unknown_model"),
+        ("tiny", [b"x"], "unsupported"),
+    ],
     ids=range(3),
 )
 def test_openais_client_can_read_the_errors(server, model, photos, code):

@@ -1,0 +1,1 @@
+"""Where a run's captions go. What is written is also the record from which a run resumes."""
