@@ -21,8 +21,8 @@ RUN python -m venv /opt/venv && sh /opt/install-torch.sh /opt/venv cpu
 ARG EXTRAS=
 COPY . /opt/source
 RUN pip install "/opt/source${EXTRAS:+[$EXTRAS]}"
-# Whose encoders to bake in. vi shares that of en.
-ARG MODELS="en en-large"
+# Whose encoders to bake in. vi and de share that of en.
+ARG MODELS="en en-fast en-large"
 RUN for name in $MODELS; do \
         swincap models --check "/opt/source/model_store/$name" --device cpu || exit 1; \
     done \

@@ -6,7 +6,7 @@ DATA ?= data
 RUNS ?= runs
 
 .PHONY: help install trainer run test lint format bench overload quality gpu-check compare techniques \
-	model-en model-en-large model-vi model-de
+	model-en model-en-large model-en-fast model-vi model-de
 .DEFAULT_GOAL := help
 
 help: ## List these targets
@@ -77,6 +77,9 @@ model-en-large: $(DATA)/kinds $(INSTALLED) ## Rebuild the built-in model en-larg
 
 model-en: $(DATA)/kinds $(INSTALLED) ## Rebuild en from DATA, taught by en-large
 	$(BUILD) en $(DATA) $(RUNS)
+
+model-en-fast: $(DATA)/kinds $(INSTALLED) ## Rebuild en-fast from DATA and en
+	$(BUILD) en-fast $(DATA) $(RUNS)
 
 model-vi: $(INSTALLED) ## Rebuild vi from DATA, with the kinds of en
 	$(FIT_VI) $(DATA)/sports-vi/captions.csv --out $(RUNS)/vi-sport

@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
 from app.http.request_log import RequestLog
+from app.http.shedding import Shedding
 from app.problems import RefusalError
 from app.protocols.huggingface import HUGGING_FACE
 from app.protocols.native import NATIVE
@@ -47,6 +48,8 @@ def create_app(service: Service) -> FastAPI:
     for protocol in PROTOCOLS:
         app.include_router(protocol.router)
     add_page(app)
+    routes = [route for protocol in PROTOCOLS for route in protocol.router.routes]
+    app.add_middleware(Shedding, admission=service.admission, routes=routes)
     app.add_middleware(RequestLog, metrics=service.metrics, error_response=_error_response)
     if origins := service.settings.cors_origins.replace(",", " ").split():
         app.add_middleware(

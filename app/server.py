@@ -17,6 +17,7 @@ from app.http.connections import IDLE_SECONDS, Connection
 from app.service import Service
 from app.settings import Settings
 from swincap.errors import SwincapError
+from swincap.system.memory import return_large_blocks
 
 _log = logging.getLogger(__name__)
 
@@ -55,6 +56,7 @@ class Server(uvicorn.Server):
 
 
 def serve(settings: Settings) -> None:
+    return_large_blocks()
     service = Service(settings)
     with listen(settings) as listener:
         _log_as_json(settings.log_level)

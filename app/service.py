@@ -14,7 +14,7 @@ from app.http.uploads import Upload
 from app.metrics import Metrics
 from app.problems import RefusalError, refusal_for
 from app.settings import Settings
-from swincap.bundles.bundle import Bundle
+from swincap.bundles.bundle import Summary
 from swincap.captions.answer import Caption
 from swincap.captions.options import Options
 from swincap.errors import ModelError
@@ -39,7 +39,8 @@ class Service:
         self.loaded: Future[None] = Future()  # holds the error if the default model cannot load
         self.draining = False
         self._broken = False
-        self._stopping = threading.Event()
+        self._stopping = False
+        self._wanted = threading.Event()  # the keeper of the models need not wait for its next look
         self._keeper = threading.Thread(target=self._keep_models, name="models", daemon=True)
         share_cores(among="photos")
         self._images = ImageDecoder(threads, metrics)
@@ -53,7 +54,8 @@ class Service:
         self._keeper.start()
 
     def close(self) -> None:
-        self._stopping.set()
+        self._stopping = True
+        self._wanted.set()
         self._batcher.close()
         self._images.close()
         if self._keeper.is_alive():
@@ -80,6 +82,7 @@ class Service:
         for _ in range(_WAKE_CHECKS):
             if not registry.wake(name):
                 break
+            self._wanted.set()
             await asyncio.sleep(0.1)
         if model := registry.models.get(name):
             return model
@@ -87,7 +90,7 @@ class Service:
             raise RefusalError("not_ready", f"The model {name} did not load. The log says why.")
         raise self._absent(name)
 
-    def known(self, name: str | None) -> Pipeline | Bundle:
+    def known(self, name: str | None) -> Pipeline | Summary:
         """Loaded or not, for what its manifest says."""
         registry, name = self.registry, name or self.registry.default
         if model := (registry.dormant | registry.models).get(name):
@@ -137,7 +140,11 @@ class Service:
         self.loaded.set_result(None)
         _log.info("Ready", extra={"models": list(self.registry.models), "device": self.device.type})
         failures, complaint = 0, ""
-        while not self._stopping.wait(self.settings.reload_seconds):
+        while True:
+            self._wanted.wait(self.settings.reload_seconds)
+            self._wanted.clear()
+            if self._stopping:
+                return
             if self._broken or failures != self._batcher.failures:
                 failures = self._batcher.failures
                 self._broken = not self._default_answers()

@@ -20,7 +20,11 @@ from training.built_in.sets import coco
 from training.evaluation.scoring import score
 
 _TRAINER = Path(sys.executable).with_name("swincap-train")
-_ROWS = {"Keeping `en`": [], "`--no-keep-base`": ["--no-keep-base"]}
+_ROWS = {
+    "Adapted": [],
+    "With `--no-keep-base`": ["--no-keep-base"],
+    "And `--no-as-typed`": ["--no-keep-base", "--no-as-typed"],
+}
 
 
 def caption_of(photo: Path) -> str:

@@ -17,15 +17,15 @@ from swincap.images import Photo, read_photo
 
 
 class Api(litserve.LitAPI):  # type: ignore[misc]
-    def __init__(self, threads: int, batch: int) -> None:
+    def __init__(self, model: str, threads: int, batch: int) -> None:
         super().__init__(
             api_path="/caption", max_batch_size=batch, batch_timeout=0.01 * (batch > 1)
         )
-        self._threads = threads
+        self._name, self._threads = model, threads
 
     def setup(self, device: str) -> None:
         torch.set_num_threads(self._threads)
-        self._model = load_pipeline("en", device="cpu", reference=True)
+        self._model = load_pipeline(self._name, device="cpu", reference=True)
         self._model.warm_up()
 
     def decode_request(self, request: Request) -> Photo:
@@ -41,9 +41,11 @@ class Api(litserve.LitAPI):  # type: ignore[misc]
         return output.model_dump()
 
 
-def main(port: int = 8001, workers: int = 1, threads: int = 1, batch: int = 1) -> None:
+def main(
+    port: int = 8001, workers: int = 1, threads: int = 1, batch: int = 1, model: str = "en"
+) -> None:
     server = litserve.LitServer(
-        Api(threads, batch), accelerator="cpu", workers_per_device=workers, timeout=False
+        Api(model, threads, batch), accelerator="cpu", workers_per_device=workers, timeout=False
     )
     server.run("127.0.0.1", port, num_api_servers=1, generate_client_file=False, log_level="error")
 

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import psutil
 import typer
+import uvloop
 
 from benchmarks import load
 from benchmarks.load import Answer, Running
@@ -100,9 +101,9 @@ def main(seconds: float = 60) -> None:
     files, large = load.photos(64), load.photos(1, (6000, 4000), quality=98, grain=14)
     with load.service("--device", "cpu") as running:
         beside_a_costly_batch(running, files)
-        asyncio.run(flood(running, files, seconds))
-        asyncio.run(hang_ups(running, files))
-        asyncio.run(large_photos(running, large, seconds / 3))
+        uvloop.run(flood(running, files, seconds))
+        uvloop.run(hang_ups(running, files))
+        uvloop.run(large_photos(running, large, seconds / 3))
         too_large(running)
 
 

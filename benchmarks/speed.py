@@ -1,10 +1,10 @@
 """The service under closed-loop load, beside the usual way of serving the same model."""
 
-import asyncio
 import contextlib
 import itertools
 import statistics
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,16 +12,19 @@ from typing import NamedTuple
 import httpx
 import torch
 import typer
+import uvloop
 from matplotlib.figure import Figure
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks import limits, load, peer
+from benchmarks import limits, load, operators, peer
 from benchmarks.intervals import print_table
 from swincap.system.hardware import usable_cores
 
 CLIENTS = (1, 4, 16, 64)
 SMALL, LARGE = "640×480", "12 MP"
 HEADLINE = SMALL, 16
+MODELS = ("en", "en-fast", "en-large")
+ROUNDS = 3
 STAGES = ("upload", "decode", "encode", "search")
 
 
@@ -33,23 +36,26 @@ class Row(NamedTuple):
 
 
 Table = dict[tuple[str, int], Row]  # by kind of photo, and clients
+Settings = tuple[Sequence[int], Sequence[int]]
 
 
 def measure(running: load.Running, files: Sequence[bytes], clients: int, seconds: float) -> Row:
     mark = len(running.resident)
-    answers = asyncio.run(load.closed_loop(running.port, files, clients, seconds))
+    answers = uvloop.run(load.closed_loop(running.port, files, clients, seconds))
     if failed := [each.status for each in answers if each.status != 200]:
         sys.exit(f"{len(failed)} requests failed at {clients} clients, with status {failed[0]}.")
     p50, p99 = (load.milliseconds(answers, percentile) for percentile in (50, 99))
     return Row(load.goodput(answers), p50, p99, max(running.resident[mark:]))
 
 
-def baseline(setting: Sequence[int]) -> contextlib.AbstractContextManager[load.Running]:
+def baseline(
+    setting: Sequence[int], model: str = "en"
+) -> contextlib.AbstractContextManager[load.Running]:
     flags = map("--{}={}".format, ("workers", "threads", "batch"), setting)
-    return load.server(sys.executable, "-m", "benchmarks.baseline", *flags)
+    return load.server(sys.executable, "-m", "benchmarks.baseline", f"--model={model}", *flags)
 
 
-def best_settings(files: Sequence[bytes], seconds: float) -> tuple[Sequence[int], Sequence[int]]:
+def best_settings(files: Sequence[bytes], seconds: float) -> Settings:
     """The baseline's for one client, and for sixteen."""
     cores, trials = usable_cores(), {}
     for setting in ((*split, b) for split in {(1, cores), (cores, 1)} for b in (1, 4, 8)):
@@ -81,13 +87,15 @@ def report_start() -> None:
     print(f"Warm start: {start:.1f} s, where import torch takes {bare:.1f} s")
 
 
-def measure_in_turn(photos: dict[str, list[bytes]], seconds: float) -> tuple[Table, Table, float]:
+def measure_in_turn(
+    photos: dict[str, list[bytes]], settings: Settings, seconds: float
+) -> tuple[Table, Table, float]:
     """The service's rows, the baseline's, and the eager encoder's rate.
 
     Each ratio's two sides run back to back, since a shared machine's speed drifts.
     """
     ours, theirs, stages, servers = {}, {}, [], []
-    baselines = map(baseline, best_settings(photos[SMALL], seconds / 3))
+    baselines = map(baseline, settings)
     with contextlib.ExitStack() as stack:
         for server in (load.service("--device", "cpu"), *baselines):
             servers.append(stack.enter_context(server))
@@ -107,6 +115,50 @@ def measure_in_turn(photos: dict[str, list[bytes]], seconds: float) -> tuple[Tab
                 eager = limits.eager_encoding_rate(seconds / 6)
     print_table(["Photo", "Clients", *(f"{name}, ms a photo" for name in STAGES)], stages)
     return ours, theirs, eager
+
+
+def compare_models(files: Sequence[bytes], settings: Settings, seconds: float) -> None:
+    """Each against its own baseline, and against that of `en`: medians of rounds taken in turn."""
+    rows: defaultdict[tuple[str, bool, int], list[Row]] = defaultdict(list)
+    for clients, setting in zip((1, HEADLINE[1]), settings, strict=True):
+        with contextlib.ExitStack() as stack:
+            servers = {}
+            for model, ours in itertools.product(MODELS, (True, False)):
+                server = (
+                    load.service("--device", "cpu", "--model", model)
+                    if ours
+                    else baseline(setting, model)
+                )
+                servers[model, ours] = stack.enter_context(server)
+                servers[model, ours].pause()
+            for _, (key, running) in itertools.product(range(ROUNDS), servers.items()):
+                with running.awake():
+                    rows[(*key, clients)].append(measure(running, files, clients, seconds / 3))
+    rate, p50 = (
+        {
+            key[:2]: statistics.median(getattr(r, field) for r in each)
+            for key, each in rows.items()
+            if key[2] == n
+        }
+        for field, n in (("rate", HEADLINE[1]), ("p50", 1))
+    )
+    print_table(
+        [
+            "Model",
+            "Photos/s",
+            "Its baseline",
+            "Ratio",
+            "To en's baseline",
+            "p50 alone",
+            "Its baseline",
+        ],
+        [
+            [model, *(f"{rate[model, ours]:.1f}" for ours in (True, False))]
+            + [f"{rate[model, True] / rate[other, False]:.2f}" for other in (model, "en")]
+            + [f"{p50[model, ours]:.0f}" for ours in (True, False)]
+            for model in MODELS
+        ],
+    )
 
 
 def draw(ours: Table, theirs: Table) -> Figure:
@@ -133,7 +185,8 @@ def main(
     photos = {SMALL: load.photos(64), LARGE: load.photos(8, (4000, 3000), 92, 8)}
     print(f"A {LARGE} file has {statistics.fmean(map(len, photos[LARGE])) / 1e6:.1f} MB")
     report_start()
-    ours, theirs, eager = measure_in_turn(photos, seconds)
+    settings = best_settings(photos[SMALL], seconds / 3)
+    ours, theirs, eager = measure_in_turn(photos, settings, seconds)
     print_table(
         ["Photo", "Clients", *["Photos/s", "p50 ms", "p99 ms", "Peak MB"] * 2, "Ratio"],
         [
@@ -159,6 +212,8 @@ def main(
     print(
         f"  so {peak / needed:.0f} photos a second, of which {rate * needed / peak:.0%} is reached"
     )
+    compare_models(photos[SMALL], settings, seconds)
+    operators.report(MODELS, photos[SMALL])
     if data:
         peer.compare(data)
 

@@ -27,6 +27,13 @@ class Preprocessing(Spec):
     std: tuple[Deviation, Deviation, Deviation] = (0.229, 0.224, 0.225)
 
 
+class Adapter(Spec):
+    """Changes to an encoder's weights."""
+
+    file: str  # absolute, or relative to the bundle
+    sha256: Sha256
+
+
 class EncoderSpec(Spec):
     """A timm architecture, and its weights: on the hub, or in a safetensors file."""
 
@@ -40,6 +47,7 @@ class EncoderSpec(Spec):
     cpu_precision: Literal["int8", "fp32"] = "int8"
     # Given only where the architecture does not decide it.
     family: str | None = Field(None, exclude_if=lambda value: value is None)
+    adapter: Adapter | None = Field(None, exclude_if=lambda value: value is None)
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:
@@ -50,7 +58,8 @@ class EncoderSpec(Spec):
     @property
     def fingerprint(self) -> str:
         """Equal for two encoders that compute the same features, wherever their weights lie."""
-        identity = self.model_dump_json(exclude={"repository", "revision", "file"})
+        identity = self.model_dump_json(exclude={"repository", "revision", "file", "adapter"})
+        identity += self.adapter.sha256 if self.adapter else ""
         return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
 

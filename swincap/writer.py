@@ -94,7 +94,13 @@ class Writer:
             doubts = spec.caution * tagging.doubts(tags)
             penalties = doubts if penalties is None else penalties + doubts
         found = beam_search(
-            self._steppers, features, spec, self._rules, penalties, maps=options.attention
+            self._steppers,
+            features,
+            spec,
+            self._rules,
+            penalties,
+            tags=tags,
+            maps=options.attention,
         )
         return [*map(tagging.tidied, found, tags.cpu())] if tagging else found
 
@@ -158,6 +164,9 @@ class Writer:
         if self._hinting and maps is not None and not options.raw_attention:
             maps = self._hinting.evidence(maps, features, tags, best.words)
         familiar = bool(self._domain and self._domain.holds(features))
+        trust = 1.0
+        if self._domain and self._kinds and not familiar:  # its base would have said what it is
+            trust = float(self._kinds(features)[0] == "photo")
         sentences = []
         for hypothesis in (best, *others):
             confidence = fluency(hypothesis)
@@ -168,5 +177,7 @@ class Writer:
             probabilities = [hypothesis.probabilities[place] for place in places]
             own = maps[places] if maps is not None and hypothesis is best else None
             text, spans = self._compose(hypothesis)
-            sentences.append(Sentence(text, spans, probabilities, round(confidence, 4), own))
+            sentences.append(
+                Sentence(text, spans, probabilities, round(confidence * trust, 4), own)
+            )
         return sentences

@@ -17,9 +17,6 @@ class Loader:
         self._settings, self._device, self._threads = settings, device, threads
         self._encoders: weakref.WeakValueDictionary[str, Encoder] = weakref.WeakValueDictionary()
 
-    def has_encoder_of(self, bundle: Bundle) -> bool:
-        return bundle.encoder.fingerprint in self._encoders
-
     def load(self, bundle: Bundle) -> Pipeline:
         settings, key = self._settings, bundle.encoder.fingerprint
         encoder = self._encoders.get(key) or open_encoder(

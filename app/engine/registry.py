@@ -10,11 +10,12 @@ from app.engine.loader import Loader
 from app.engine.store_watcher import Stamp, StoreWatcher
 from app.metrics import Metrics
 from app.settings import Settings
-from swincap.bundles.bundle import Bundle
-from swincap.bundles.reading import read_bundle
+from swincap.bundles.bundle import Summary
+from swincap.bundles.reading import read_bundle, read_summary
 from swincap.errors import SwincapError
 from swincap.pipeline import Pipeline
 from swincap.system.hardware import cache_folder
+from swincap.system.memory import return_free_memory
 
 _SECONDS_BEFORE_RETRY = 60  # a load can fail for a passing reason, such as the network
 _log = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ _log = logging.getLogger(__name__)
 class _Entry:
     """All that is known under one name."""
 
-    model: Pipeline | Bundle | None = None  # a bundle is dormant: read, and not loaded
+    model: Pipeline | Summary | None = None  # a summary is of a dormant one
     stamp: Stamp | None = None  # of the pipeline
     wanted: bool = False
     asked_again: bool = False  # since it failed
@@ -34,8 +35,8 @@ class _Entry:
 class Registry:
     """One thread loads, and others read.
 
-    A request keeps the model that it started with, so a swap fails none. A built-in model that
-    would bring an encoder of its own stays dormant until it is asked for.
+    A request keeps the model that it started with, so a swap fails none. A built-in model other
+    than the default stays dormant until it is asked for.
     """
 
     def __init__(
@@ -55,9 +56,9 @@ class Registry:
         return {name: model for name, each in entries if isinstance(model := each.model, Pipeline)}
 
     @property
-    def dormant(self) -> dict[str, Bundle]:
+    def dormant(self) -> dict[str, Summary]:
         entries = self._entries.copy().items()
-        return {name: model for name, each in entries if isinstance(model := each.model, Bundle)}
+        return {name: model for name, each in entries if isinstance(model := each.model, Summary)}
 
     def load_all(self) -> None:
         """Raises if the default model does not load. Any other is logged and left out."""
@@ -71,7 +72,7 @@ class Registry:
             return False
         if entry.failure and time.monotonic() - entry.failure[1] >= _SECONDS_BEFORE_RETRY:
             entry.asked_again = True
-        if not isinstance(entry.model, Bundle):
+        if not isinstance(entry.model, Summary):
             return False
         entry.wanted = True
         return entry.failure is None or entry.asked_again
@@ -85,7 +86,7 @@ class Registry:
             _log.info("Model removed", extra={"model": name})
         for name, stamp in settled.items():
             entry = self._entries.setdefault(name, _Entry())
-            asleep = isinstance(entry.model, Bundle) and not entry.wanted and stamp.is_built_in
+            asleep = isinstance(entry.model, Summary) and not entry.wanted and stamp.is_built_in
             if stamp != entry.stamp and not asleep:
                 self._try_to_load(name, stamp)
 
@@ -104,12 +105,13 @@ class Registry:
             )
 
     def _load(self, name: str, stamp: Stamp) -> None:
-        entry, bundle = self._entries[name], read_bundle(stamp.folder)
-        if stamp.is_built_in and not entry.wanted and not self._loader.has_encoder_of(bundle):
-            entry.model = bundle
+        if stamp.is_built_in and not (entry := self._entries[name]).wanted:
+            entry.model = read_summary(stamp.folder)
             return
+        bundle = read_bundle(stamp.folder)
         self._entries[name] = _Entry(self._loader.load(bundle), stamp, wanted=True)
         self._report()
+        return_free_memory()
         _log.info("Model loaded", extra={"model": name, "digest": bundle.digest})
 
     def _report(self) -> None:

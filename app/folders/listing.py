@@ -7,7 +7,7 @@ import re
 import sqlite3
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,10 +52,6 @@ class Listing:
         rows = self.database.execute("SELECT name FROM photos ORDER BY rowid")
         return (Path(os.fsdecode(name)) for (name,) in rows)
 
-    def stamped(self) -> Iterator[tuple[str, Stamp]]:
-        rows = self.database.execute("SELECT name, size, modified FROM photos ORDER BY rowid")
-        return ((os.fsdecode(name), Stamp(*stamp)) for name, *stamp in rows)
-
     def stamp_of(self, photo: Path) -> Stamp:
         """From before it was read, so that a change since then shows next time."""
         query = "SELECT size, modified FROM photos WHERE place = ?"
@@ -65,6 +61,12 @@ class Listing:
         with self.database:
             places = ([place_of(each)] for each in paths)
             self.database.executemany("DELETE FROM photos WHERE place = ?", places)
+
+    def remove_if(self, is_done: Callable[[str, Stamp], bool]) -> None:
+        rows = self.database.execute("SELECT rowid, name, size, modified FROM photos")
+        done = ([row] for row, name, *stamp in rows if is_done(os.fsdecode(name), Stamp(*stamp)))
+        with self.database:
+            self.database.executemany("DELETE FROM photos WHERE rowid = ?", done)
 
     def has_lost(self, place: bytes) -> bool:
         """Of a photo that is not listed: whether it has left a folder that was read in full."""

@@ -16,6 +16,7 @@ _CONNECTION_COST = 128 * 2**10  # bytes: the buffers of a request with no body y
 _PROGRESS = 32 * 2**10  # when memory is short, an upload must deliver this many bytes...
 _PATIENCE = 1.0  # ...in this many seconds, or give way
 _TURNS, _TURN_SECONDS = 12, 0.004  # of the event loop, before a full queue refuses
+_FLOOD_SECONDS = 1.0  # of refusals, with no gap as long
 
 
 class Admission:
@@ -23,7 +24,13 @@ class Admission:
         self.max_photos, self.max_bytes = max_photos, max_bytes
         self.max_body = max_bytes - _CONNECTION_COST
         self.photos = self.bytes = 0
+        self._refusing = 0.0, 0.0  # when the latest run of refusals began, and its last
         self.uploading: dict[Ticket, float] = {}  # when each last made progress, oldest first
+
+    @property
+    def is_flooded(self) -> bool:
+        first, last = self._refusing
+        return time.monotonic() - last < _FLOOD_SECONDS < last - first
 
     @contextlib.contextmanager
     def admit(self, declared_bytes: int) -> Iterator["Ticket"]:
@@ -37,14 +44,19 @@ class Admission:
             ticket.close()
 
     async def settle(self, photos: int) -> None:
-        """A queue may be full of clients that have left. The loop takes a few turns to see that."""
-        for _ in range(_TURNS):
+        """A queue may be full of clients that have left. The loop takes a few turns to see that.
+
+        Under a lasting flood it has had them, and a refusal should cost as little as it can.
+        """
+        for _ in range(0 if self.is_flooded else _TURNS):
             if self._has_places(photos):
                 return
             await asyncio.sleep(_TURN_SECONDS)
 
     def check_places(self, photos: int) -> None:
         if not self._has_places(photos):
+            (first, last), now = self._refusing, time.monotonic()
+            self._refusing = first if now - last < _FLOOD_SECONDS else now, now
             raise RefusalError("overloaded", "The queue is full. Try again shortly.")
 
     def make_room(self, size: int) -> None:

@@ -153,8 +153,8 @@ async def _read_form(request: Request, chunks: Chunks) -> list[tuple[str, Upload
     for field, value in form.multi_items():
         if isinstance(value, UploadFile):
             with value.file as file:
-                file.seek(0)
-                files.append((field, Upload(file.read(), value.filename or "")))
+                data = file._file.getvalue()  # type: ignore[attr-defined]  # `read` would copy it
+                files.append((field, Upload(data, value.filename or "")))
     _refuse_options_in_body(set(form.keys()))
     return files
 

@@ -20,7 +20,7 @@ from app.protocols.exchange import exchange_one, service_of
 from app.protocols.openapi import ANY_JSON, request_body
 from app.protocols.protocol import Protocol
 from app.protocols.structured import Schema
-from swincap.bundles.bundle import Bundle
+from swincap.bundles.bundle import Summary
 from swincap.pipeline import Pipeline
 
 Json = dict[str, Any]
@@ -143,7 +143,7 @@ async def _answer(request: Request, holding: Callable[[str], Json]) -> Response:
     return Response("".join(f"{json.dumps(each)}\n" for each in lines), media_type=_LINES)
 
 
-def _details(model: Pipeline | Bundle) -> Json:
+def _details(model: Pipeline | Summary) -> Json:
     return {
         "format": "safetensors",
         "family": "swincap",

@@ -16,6 +16,14 @@ from swincap.text.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
+class Summary:
+    """What a bundle says of itself, with none of its weights."""
+
+    manifest: Manifest
+    info: ModelInfo
+
+
+@dataclass(frozen=True)
 class Bundle:
     folder: Path
     manifest: Manifest
@@ -35,13 +43,18 @@ class Bundle:
 
     @property
     def info(self) -> ModelInfo:
-        version, language = self.manifest.version, self.manifest.language
-        return ModelInfo(
-            name=self.folder.name, version=version, digest=self.digest, language=language
-        )
+        return info_of(self.folder, self.manifest, self.digest)
 
     @property
     def encoder(self) -> EncoderSpec:
-        """The manifest's, with a file inside the bundle given by its full path."""
+        """The manifest's, with the files inside the bundle given by their full paths."""
         spec = self.manifest.encoder
-        return spec.model_copy(update={"file": str(self.folder / spec.file)}) if spec.file else spec
+        if adapter := spec.adapter:
+            adapter = adapter.model_copy(update={"file": str(self.folder / adapter.file)})
+        file = spec.file and str(self.folder / spec.file)
+        return spec.model_copy(update={"file": file, "adapter": adapter})
+
+
+def info_of(folder: Path, manifest: Manifest, digest: str) -> ModelInfo:
+    version, language = manifest.version, manifest.language
+    return ModelInfo(name=folder.name, version=version, digest=digest, language=language)

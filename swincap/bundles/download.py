@@ -1,10 +1,11 @@
 """A whole bundle from Hugging Face."""
 
 import contextlib
+import json
 import re
 from pathlib import Path
 
-from swincap.bundles.manifest import BUNDLE_FILES, CARD, MANIFEST
+from swincap.bundles.manifest import CARD, MANIFEST, is_bundle_file
 from swincap.errors import ModelError
 
 REPOSITORY = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w./-]+))?", re.ASCII)
@@ -18,8 +19,7 @@ def download_bundle(repository: str, revision: str | None, cache: Path) -> Path:
     folder = cache / "bundles" / owner / (revision or "main").replace("/", "--") / name
     try:
         manifest = hf_hub_download(repository, MANIFEST, revision=revision, local_dir=folder)
-        listed = Path(manifest).read_text(encoding="utf-8")
-        for file in (each for each in BUNDLE_FILES if f'"{each}"' in listed):
+        for file in filter(is_bundle_file, json.loads(Path(manifest).read_bytes())["files"]):
             hf_hub_download(repository, file, revision=revision, local_dir=folder)
         with contextlib.suppress(errors.EntryNotFoundError):
             hf_hub_download(repository, CARD, revision=revision, local_dir=folder)

@@ -20,7 +20,18 @@ from swincap.tags.kinds import Kind
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 CARD = "README.md"  # has no checksum, so that its owner can edit it
-BUNDLE_FILES = DECODER, VOCABULARY, ENCODER, JUDGE, TAGGER, TAGS, KINDS, SPELLING, DOMAIN = (
+BUNDLE_FILES = (
+    DECODER,
+    VOCABULARY,
+    ENCODER,
+    JUDGE,
+    TAGGER,
+    TAGS,
+    KINDS,
+    SPELLING,
+    DOMAIN,
+    ADAPTER,
+) = (
     "decoder.safetensors",
     "vocabulary.json",
     "encoder.safetensors",
@@ -30,6 +41,7 @@ BUNDLE_FILES = DECODER, VOCABULARY, ENCODER, JUDGE, TAGGER, TAGS, KINDS, SPELLIN
     "kinds.safetensors",
     "spelling.json",
     "domain.safetensors",
+    "adapter.safetensors",
 )
 # Starts the names of the files of the model that this one was adapted from, which shares its
 # encoder, tagger and kinds. That one may have a base of its own.
@@ -64,3 +76,11 @@ class Manifest(Spec):
     # How training drew a dev split from the training photos of files that had none.
     drawn_dev: SeededSplit | None = Field(None, exclude_if=lambda value: value is None)
     files: dict[str, Sha256] = {}
+    # A bundle beside this one, which has those of the files that are not here. For built-in models.
+    files_from: str | None = Field(None, pattern=r"^\w[\w-]*$", exclude_if=operator.not_)
+
+
+def is_bundle_file(name: str) -> bool:
+    if name.startswith(BASE):
+        return is_bundle_file(name.removeprefix(BASE))
+    return name in (MANIFEST, CARD, *BUNDLE_FILES)

@@ -9,8 +9,9 @@ import safetensors.torch
 import torch
 from pydantic import TypeAdapter, ValidationError
 
-from swincap.bundles.bundle import Bundle
+from swincap.bundles.bundle import Bundle, Summary, info_of
 from swincap.bundles.manifest import (
+    ADAPTER,
     BASE,
     CARD,
     DECODER,
@@ -50,6 +51,19 @@ def read_bundle(folder: Path) -> Bundle:
     raise ModelError(f"{folder} is not a usable model bundle: {cause.rstrip('.')}.")
 
 
+def read_summary(folder: Path) -> Summary:
+    manifest, _, digest = _read_head(folder)
+    return Summary(manifest, info_of(folder, manifest, digest))
+
+
+def _read_head(folder: Path) -> tuple[Manifest, str, str]:
+    """The manifest, the card, and the digest of the two."""
+    written = (folder / MANIFEST).read_bytes()
+    card = (folder / CARD).read_bytes() if (folder / CARD).exists() else b""
+    digest = hashlib.sha256(written + card).hexdigest()[:12]
+    return _parse_manifest(written), card.decode(errors="replace"), digest
+
+
 def _read_settled(folder: Path) -> Bundle:
     """A bundle that is replaced between two of its files is read again."""
     before = folder.stat().st_ino
@@ -62,15 +76,16 @@ def _read_settled(folder: Path) -> Bundle:
 
 
 def _read(folder: Path) -> Bundle:
-    written = (folder / MANIFEST).read_bytes()
-    manifest = _parse_manifest(written)
+    manifest, card, digest = _read_head(folder)
 
     def check(name: str, found: str) -> None:
         if manifest.files.get(name) != found:
             raise ValueError(f"{name} does not match its SHA-256 in {MANIFEST}")
 
     def read(name: str) -> bytes:
-        check(name, hashlib.sha256(data := (folder / name).read_bytes()).hexdigest())
+        if not (file := folder / name).exists() and manifest.files_from:
+            file = folder.resolve().with_name(manifest.files_from) / name
+        check(name, hashlib.sha256(data := file.read_bytes()).hexdigest())
         return data
 
     def tensors(name: str) -> dict[str, torch.Tensor]:
@@ -81,13 +96,13 @@ def _read(folder: Path) -> Bundle:
 
     if manifest.encoder.file == ENCODER:
         check(ENCODER, sha256_of(folder / ENCODER))
+    if ADAPTER in manifest.files:
+        read(ADAPTER)
     tagger = kinds = None
     if TAGGER in manifest.files:
         tagger = Tagger(TypeAdapter(list[TagName]).validate_json(read(TAGS)), tensors(TAGGER))
     if KINDS in manifest.files:
         kinds = KindClassifier(**tensors(KINDS))
-    card = (folder / CARD).read_bytes() if (folder / CARD).exists() else b""
-    digest = hashlib.sha256(written + card).hexdigest()[:12]
 
     def model(own: Manifest, prefix: str) -> Bundle:
         tokens = TypeAdapter(list[str]).validate_json(read(prefix + VOCABULARY))
@@ -104,7 +119,7 @@ def _read(folder: Path) -> Bundle:
             domain = Domain(**{key: value.float() for key, value in tensors(name).items()})
         if (name := prefix + BASE + MANIFEST) in manifest.files:
             base = model(_parse_manifest(read(name)), prefix + BASE)
-        shared = card.decode(errors="replace"), digest, tagger, kinds
+        shared = card, digest, tagger, kinds
         return Bundle(folder, own, vocabulary, decoders, judge, *shared, spelling, domain, base)
 
     return model(manifest, "")

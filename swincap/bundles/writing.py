@@ -12,8 +12,8 @@ import torch
 
 from swincap.bundles.bundle import Bundle
 from swincap.bundles.manifest import (
+    ADAPTER,
     BASE,
-    BUNDLE_FILES,
     CARD,
     DECODER,
     DOMAIN,
@@ -25,6 +25,7 @@ from swincap.bundles.manifest import (
     TAGGER,
     TAGS,
     VOCABULARY,
+    is_bundle_file,
 )
 from swincap.bundles.reading import read_bundle
 from swincap.encoders.weights import sha256_of
@@ -41,13 +42,9 @@ def check_target(folder: Path, *, overwrite: bool) -> None:
         raise ModelError(f"{folder} exists and is not a model bundle. Choose another place.")
     if not overwrite:
         raise ModelError(f"{folder} holds a model already. Choose another place, or --overwrite.")
-    ours = {MANIFEST, CARD, *BUNDLE_FILES, ".DS_Store"}
-    if others := {path.name for path in folder.iterdir() if _without_base(path.name) not in ours}:
+    others = {path.name for path in folder.iterdir() if not is_bundle_file(path.name)}
+    if others := others - {".DS_Store"}:
         raise ModelError(f"Replacing {folder} would delete {max(others)} in it. Move that first.")
-
-
-def _without_base(name: str) -> str:
-    return _without_base(name.removeprefix(BASE)) if name.startswith(BASE) else name
 
 
 def write_bundle(folder: Path, bundle: Bundle, *, overwrite: bool = False) -> Bundle:
@@ -78,8 +75,13 @@ def _write(target: Path, bundle: Bundle) -> None:
         if encoder.file:
             shutil.copyfile(encoder.file, staging / ENCODER)
             encoder = encoder.model_copy(update={"file": ENCODER})
+        if adapter := encoder.adapter:
+            shutil.copyfile(adapter.file, staging / ADAPTER)
+            adapter = adapter.model_copy(update={"file": ADAPTER})
+            encoder = encoder.model_copy(update={"adapter": adapter})
         files = {path.name: sha256_of(path) for path in sorted(staging.iterdir())}
-        manifest = bundle.manifest.model_copy(update={"encoder": encoder, "files": files})
+        own = {"encoder": encoder, "files": files, "files_from": None}
+        manifest = bundle.manifest.model_copy(update=own)
         (staging / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
         (staging / CARD).write_text(bundle.card, encoding="utf-8")
         read_bundle(staging)

@@ -62,14 +62,14 @@ class Decoder(nn.Module, ABC):
     def vocabulary_size(self) -> int:
         return len(self.word_bias)
 
-    def memory_of(self, features: Tensor) -> Memory:
-        """From (B, N, C) features."""
+    def memory_of(self, features: Tensor, tags: Tensor | None = None) -> Memory:
+        """From (B, N, C) features. `tags` saves running a tagger that has already run."""
         features = features.to(self.norm.weight.dtype)
         projected = nn.functional.gelu(self.project(self.dropout(self.norm(features))))
         cells, pooled = cells_of(projected), pool(projected)
         global_feature, hints = self.gist(pooled), cells[:, 0, :0]
         if self.hints:
-            hints, topic = self.hints(features, self.embedding.weight)
+            hints, topic = self.hints(features, self.embedding.weight, tags)
             global_feature = global_feature + topic
         return Memory(cells, self.attention.key(cells), global_feature, hints, self._prepare(cells))
 

@@ -26,7 +26,9 @@ class Hints(nn.Module):
         self.trust = nn.Linear(spec.hidden_size, 1)
         nn.init.constant_(self.trust.bias, 0.5)
 
-    def forward(self, features: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, features: Tensor, embeddings: Tensor, _: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """From (B, N, C): a strength (B, V) for each word, and their mix of (V, E) embeddings."""
         beliefs = self.classifier(pool(features)).float().softmax(-1)
         shares = beliefs.new_zeros(len(features), len(embeddings))

@@ -5,13 +5,14 @@ after the one before it, so that "coffee maker" is written whole, even if no cap
 """
 
 import itertools
+from collections import defaultdict
 
 import torch
 from torch import Tensor, nn
 
 from swincap.specs import DecoderSpec
 from swincap.tags.tagger import Tagger
-from swincap.text.vocabulary import UNKNOWN, Vocabulary
+from swincap.text.vocabulary import PAD, UNKNOWN, Vocabulary
 
 # Gains start high enough to write a word that training never met, and fall for those it does meet.
 _FIRST_GAIN, _LATER_GAIN = 1.5, 4.0
@@ -21,6 +22,7 @@ _PACE = 3.0  # of a gain's logarithm, against the other weights
 class TagHints(nn.Module):
     starts: Tensor  # (2, any): a tag, and a word that starts its name
     pairs: Tensor  # (3, any): a tag, a word of its name, and the next
+    following: Tensor  # (V, 2, any): the place among the hints of each pair of a word, and the next
 
     def __init__(self, spec: DecoderSpec, tagger: Tagger, vocabulary: Vocabulary) -> None:
         super().__init__()
@@ -35,26 +37,38 @@ class TagHints(nn.Module):
         pairs = sorted({(tag, *pair) for tag, ids in names for pair in itertools.pairwise(ids)})
         self.register_buffer("starts", torch.tensor(starts).long().view(-1, 2).T, False)
         self.register_buffer("pairs", torch.tensor(pairs).long().view(-1, 3).T, False)
+        following = defaultdict(list)
+        for place, (_, word, after) in enumerate(pairs, self._words):
+            following[word].append((place, after))
+        table = torch.full((self._words, max(map(len, following.values()), default=0), 2), PAD)
+        table[..., 0] = self._words + len(pairs)
+        for word, own in following.items():
+            table[word, : len(own)] = torch.tensor(own)
+        self.register_buffer("following", table.mT.contiguous(), False)
         self.gains = nn.Parameter(torch.zeros(2 * len(tagger.names)))
         self.topic = nn.Linear(spec.embedding_size, spec.embedding_size, bias=False)
         self.trust = nn.Linear(spec.hidden_size, 1)
         nn.init.constant_(self.trust.bias, 0.5)
 
-    def forward(self, features: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor]:
-        """A strength for each word and then each pair, and a mix of the (V, E) embeddings."""
-        with torch.no_grad():
-            confidences = self.tagger(features)
+    def forward(
+        self, features: Tensor, embeddings: Tensor, confidences: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """A strength for each word, each pair and no pair, and a mix of the (V, E) embeddings."""
+        if confidences is None:
+            with torch.no_grad():
+                confidences = self.tagger(features)
         first, later = (_PACE * self.gains).exp().chunk(2)
         strengths, (tags, words) = (20 * confidences).log1p(), self.starts
         blank = strengths.new_zeros(len(features), self._words)
         starting = (strengths * first * _FIRST_GAIN)[:, tags]
         by_word = blank.scatter_reduce(1, words.expand_as(starting), starting, "amax")
         by_pair = (strengths * later * _LATER_GAIN)[:, self.pairs[0]]
-        topic = self.topic(confidences[:, tags].to(embeddings.dtype) @ embeddings[words])
-        return torch.cat([by_word, by_pair], 1).to(embeddings.dtype), topic
+        shares = blank.scatter_add(1, words.expand_as(starting), confidences[:, tags])
+        topic = self.topic(shares.to(embeddings.dtype) @ embeddings)
+        return torch.cat([by_word, by_pair, blank[:, :1]], 1).to(embeddings.dtype), topic
 
     def complete(self, logits: Tensor, words: Tensor, hints: Tensor) -> Tensor:
         """Raise the (..., V) logits of what follows the last (...) words in a name."""
-        _, before, after = self.pairs
-        gains = hints[..., self._words :] * (words[..., None] == before)
-        return logits.index_add_(-1, after, gains.to(logits.dtype))
+        places, after = self.following[words].unbind(-2)
+        gains = hints.expand(*words.shape, -1).gather(-1, places)
+        return logits.scatter_add_(-1, after, gains.to(logits.dtype))

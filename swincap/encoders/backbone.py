@@ -3,14 +3,16 @@
 Importing timm takes seconds, so a CPU that has a cached export never imports this module.
 """
 
+from pathlib import Path
 from typing import Any
 
 import timm
 import torch
 from torch import Tensor, nn
 
+from swincap.encoders.adapters import merged
 from swincap.encoders.families import family_of
-from swincap.encoders.weights import load_weights, locate
+from swincap.encoders.weights import checked, load_weights, locate
 from swincap.errors import ModelError
 from swincap.specs import EncoderSpec, Preprocessing
 
@@ -41,6 +43,8 @@ def load_backbone(spec: EncoderSpec) -> Backbone:
     path = locate(spec)
     backbone = Backbone(spec.architecture, spec.preprocessing, spec.family)
     weights = backbone.family.adapt(load_weights(path), backbone.model)
+    if adapter := spec.adapter:
+        weights = merged(weights, load_weights(checked(Path(adapter.file), adapter.sha256)))
     wanted = backbone.model.state_dict()
     unfit = [k for k in wanted if k not in weights or weights[k].shape != wanted[k].shape]
     if unfit:

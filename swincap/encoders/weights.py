@@ -24,9 +24,13 @@ def locate(spec: EncoderSpec, *, offline: bool = False) -> Path:
     else:
         assert spec.repository
         path = download_encoder(spec.repository, spec.revision, offline=offline)
+    return checked(path, spec.sha256)
+
+
+def checked(path: Path, sha256: str) -> Path:
     if not path.is_file():
         raise ModelError(f"The encoder's weights are missing: there is no file {path}.")
-    if sha256_of(path) != spec.sha256:
+    if sha256_of(path) != sha256:
         raise ModelError(f"{path} does not match the manifest's SHA-256. Copy or fetch it again.")
     return path
 

@@ -38,15 +38,17 @@ class Rules:
         for phrase in banned:
             by_length[len(phrase)].append(phrase)
         usable = [each for each in gendered if [each[-1]] not in map(list, by_length.get(1, []))]
-        self._gendered = torch.tensor(usable, device=device).long().view(-1, 3).T
+        self._gendered = torch.tensor(usable, device=device).long().view(-1, 3).T.flatten()
         self._always = torch.zeros(vocabulary_size, device=device)
         self._always[
             [*range(len(SPECIALS)), *(word for (word,) in by_length.pop(1, []))]
         ] = -math.inf
         self._always[END] = 0
         self._phrases = [torch.tensor(each, device=device) for each in by_length.values()]
-        self._dangling = torch.zeros(vocabulary_size, device=device)  # 1 for such a word
-        self._dangling[list(dangling)] = 1
+        self._dangling = torch.zeros(
+            vocabulary_size, device=device
+        )  # what it costs to end on a word
+        self._dangling[list(dangling)] = _SOFT_PENALTY
         self._marks = None  # (V,): true of a mark
         if marks:
             self._marks = torch.zeros(vocabulary_size, dtype=torch.bool, device=device)
@@ -60,14 +62,14 @@ class Rules:
 
     def apply(self, log_probs: Tensor, history: Tensor, spec: SearchSpec) -> Tensor:
         """The score (B, K, V) of each next word, after the words in `history` (B, K, T)."""
-        if spec.gender_certainty:
-            log_probs = self._without_guessed_gender(log_probs, spec.gender_certainty)
         position, scores = history.shape[-1], log_probs + self._always
+        if spec.gender_certainty > 0.5 and len(self._gendered):
+            self._avoid_guessed_gender(scores, log_probs, spec.gender_certainty)
         if position == spec.max_length:
             scores[..., END + 1 :] = -math.inf
             return scores
         if position == spec.max_length - 1:
-            scores -= _SOFT_PENALTY * self._dangling
+            scores -= self._dangling
         if position == 0:
             scores[..., END] = -math.inf
             if self._marks is not None and spec.max_length == 1:
@@ -75,10 +77,11 @@ class Rules:
             return scores
         if self._marks is not None:
             history = self._without_marks(scores, history, self._marks)
-        scores[..., self._ends] -= _SOFT_PENALTY * self._dangling[history[..., -1:]]
+        ends = self._ends.expand(*history.shape[:2], -1)
+        scores.scatter_add_(-1, ends, self._dangling[history[..., -1:]].neg_().expand_as(ends))
         if self._things is not None and spec.no_repeat:
             named = self._things[history].flatten(-2)
-            scores.scatter_(-1, named, scores.gather(-1, named) - _SOFT_PENALTY)
+            scores.scatter_(-1, named, scores.gather(-1, named).sub_(_SOFT_PENALTY))
         if 0 < spec.no_repeat <= position:
             _block(scores, history, history.unfold(-1, spec.no_repeat, 1), _SOFT_PENALTY)
         for phrases in self._phrases:
@@ -95,14 +98,14 @@ class Rules:
             scores[..., END].masked_fill_(is_mark[..., 0], -math.inf)
         return history.masked_fill(is_mark, PAD).gather(-1, (~is_mark).byte().argsort(stable=True))
 
-    def _without_guessed_gender(self, log_probs: Tensor, certainty: float) -> Tensor:
+    def _avoid_guessed_gender(self, scores: Tensor, log_probs: Tensor, certainty: float) -> None:
         """Where "man" and "woman" are both likely, "person" takes their probability."""
-        triples = log_probs[..., self._gendered]  # (B, K, 3, count)
-        unsure = triples[..., :2, :].softmax(-2).amax(-2, True) < certainty
-        moved = torch.cat([triples[..., :2, :] - _SOFT_PENALTY, triples.logsumexp(-2, True)], -2)
-        return log_probs.index_copy(
-            -1, self._gendered.flatten(), moved.where(unsure, triples).flatten(-2)
-        )
+        places = self._gendered.expand(*scores.shape[:2], -1)
+        man, woman, person = log_probs.gather(-1, places).chunk(3, -1)
+        sure = (man - woman).abs_().sigmoid_() >= certainty
+        gain = man.logaddexp(woman).logaddexp(person).sub_(person).masked_fill_(sure, 0)
+        loss = torch.where(sure, 0.0, -_SOFT_PENALTY)
+        scores.scatter_add_(-1, places, torch.cat([loss, loss, gain], -1))
 
 
 def _block(scores: Tensor, history: Tensor, phrases: Tensor, cost: float) -> None:

@@ -73,18 +73,19 @@ class Tagger(nn.Module):
 
     def locate(self, features: Tensor, tags: Tensor) -> Tensor:
         """Class activation maps (Zhou et al., 2016) of one photo: a row of cells for each tag."""
+        taught = self.cell_probed == tags[:, None]
+        directions = taught.to(self.cell_probes.dtype) @ self.cell_probes
+        if not (known := taught.any(1, True)).all():
+            directions = directions.where(known, self._directions(features, tags))
+        return as_maps(directions @ cells_of(features).to(directions.dtype).T)
+
+    def _directions(self, features: Tensor, tags: Tensor) -> Tensor:
+        """Of each tag's likeliest class, and of its probe."""
         (shares,) = self._shares(pool(features[None]))
         classes = (shares + 1e-20).expand(len(tags), -1).where(self.tag_of == tags[:, None], 0)
-        best = classes.argmax(-1)
-        directions = self.slope[tags, None] * self.weight[best]
+        directions = self.slope[tags, None] * self.weight[classes.argmax(-1)]
         directions = directions + (self.probed == tags[:, None]).to(self.probes.dtype) @ self.probes
-        if self.locator.numel():
-            directions = directions @ self.locator
-        taught = self.cell_probed == tags[:, None]
-        directions = directions.where(
-            ~taught.any(1, True), taught.to(directions.dtype) @ self.cell_probes
-        )
-        return as_maps(directions @ cells_of(features).to(directions.dtype).T)
+        return directions @ self.locator if self.locator.numel() else directions
 
     def _shares(self, pooled: Tensor) -> Tensor:
         logits = nn.functional.linear(pooled.to(self.weight.dtype), self.weight, self.bias).float()

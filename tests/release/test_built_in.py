@@ -18,7 +18,7 @@ CAT = SAMPLES / "cat.jpg"
 
 def test_the_models_open_and_fit_their_budget_with_terms_on_their_cards():
     folders = list_models()
-    assert folders.keys() == {"en", "en-large", "vi"}
+    assert folders.keys() == {"de", "en", "en-fast", "en-large", "vi"}
     assert sum(file.stat().st_size for f in folders.values() for file in f.iterdir()) < 45e6
     for folder in folders.values():
         assert "## Sources and terms" in read_bundle(folder).card
@@ -37,7 +37,7 @@ def test_en_names_the_cat_and_looks_at_it():
 
 
 @pytest.mark.usefixtures("hub")
-@pytest.mark.parametrize("model", ["en", "vi"])
+@pytest.mark.parametrize("model", ["en", "vi", "de"])
 def test_blanks_and_noise_are_doubted(model):
     noise = np.random.default_rng(1).integers(0, 256, (300, 400, 3), np.uint8)
     blanks = [Image.new("RGB", (400, 300), colour) for colour in ("white", "black", "teal")]
@@ -47,20 +47,35 @@ def test_blanks_and_noise_are_doubted(model):
 
 @pytest.mark.usefixtures("hub")
 def test_vi_shares_the_encoder_of_en_and_writes_vietnamese():
-    with in_thread() as server:
+    with in_thread(reload_seconds=3600) as server:
+        caption = server.caption((SAMPLES / "photographer.jpg").read_bytes(), model="vi").json()
         models = server.service.registry.models
         assert models["vi"].encoder is models["en"].encoder
-        caption = server.caption((SAMPLES / "photographer.jpg").read_bytes(), model="vi").json()
     text = caption["caption"]
     assert unicodedata.is_normalized("NFC", text) and "_" not in text and not text.isascii()
 
 
 @pytest.mark.usefixtures("hub")
-def test_en_large_is_listed_but_not_loaded_until_it_is_asked_for():
+def test_the_others_are_listed_but_not_loaded_until_they_are_asked_for():
     with in_thread() as server:
-        registry = server.service.registry
-        assert registry.dormant.keys() == {"en-large"} and "en-large" not in registry.models
-        assert registry.dormant["en-large"].encoder.file is None
+        listed = {each["name"]: each for each in server.get("/models").json()["models"]}
+    assert {name: each["loaded"] for name, each in listed.items()} == {
+        name: name == "en" for name in list_models()
+    }
+    assert listed["de"]["digest"] == read_bundle(list_models()["de"]).digest
+
+
+@pytest.mark.usefixtures("hub")
+def test_de_writes_its_nouns_with_capitals():
+    caption = Captioner.load("de").caption(SAMPLES / "photographer.jpg").caption
+    assert caption.startswith("Ein Mann") and caption.endswith(".")
+
+
+@pytest.mark.usefixtures("hub")
+def test_en_fast_can_be_pulled_to_stand_alone_and_names_the_cat(tmp_path):
+    assert run_swincap("pull", "en-fast", "--to", tmp_path).status == 0
+    result = Captioner.load(tmp_path / "en-fast").caption(CAT)
+    assert "cat" in result.caption and len(result.tokens[0].attention) == 5
 
 
 @pytest.mark.usefixtures("hub")

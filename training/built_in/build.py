@@ -17,6 +17,7 @@ from swincap.tags.kinds import Kind
 from training.built_in import photos
 from training.built_in.cell_probes import with_cell_probes
 from training.built_in.corpus import Written, corpus_of, rows_for, written_captions
+from training.built_in.fast import share_files, with_fast_encoder
 from training.built_in.judges import with_everyday_judge
 from training.built_in.kinds import fit_kinds
 from training.built_in.sets import Features, Sets
@@ -92,6 +93,18 @@ def en(data: Path, runs: Path) -> None:
         context = replace(plain, tagger=tagger, kinds=kinds, teacher=teacher)
         learn_words("en", corpus, runs, context)
         finish("en", runs / "en-words", corpus, data, context)
+
+
+@program.command()
+def en_fast(data: Path, runs: Path) -> None:
+    """From the store's en."""
+    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as context:
+        teacher, sets = read_bundle(BUILT_IN / "en"), Sets(data, Features("siglip", context))
+        evaluator = Evaluator(teacher, context.open_encoder(teacher.encoder), context.cache)
+        bundle = with_fast_encoder(teacher, sets, evaluator, runs / "en-fast")
+        held_out = Corpus([each for each in sets.coco + sets.flickr if each.split != "train"])
+        _ship("en-fast", bundle, held_out, _recipe("en-fast", {}), context, _ENGLISH)
+        share_files(BUILT_IN / "en-fast", teacher)
 
 
 @program.command()

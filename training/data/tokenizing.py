@@ -1,12 +1,14 @@
 """Training captions to tokens, as typed or as plain words, with every change counted."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import regex
 
 from swincap.text.languages import language_of
-from swincap.text.spelling import Cut, Speller, Spelling, learn_spelling, token_of
+from swincap.text.languages.language import Language
+from swincap.text.spelling import Cut, Speller, Spelling, is_spelling, learn_spelling, token_of
 from swincap.text.tokens import tokenize, without_markup
 from training.data.cleaning import Repairer, clean, is_usable, note_repair
 from training.data.notices import Notices
@@ -33,6 +35,7 @@ def typed_tokens(
     captions = [cut(_tidied(row, recipe, language, notices)) for row in rows]
     if recipe.clean:
         captions = _repaired(rows, captions, recipe, language, notices)
+        captions = _with_capitals(rows, captions, rules, notices)
     spelling = learn_spelling(captions, rules)
     if known:
         seen = {token_of(word, rules) for each in captions for word in each.words}
@@ -97,4 +100,30 @@ def _repaired(
                 note_repair(row, token, parts, notices)
                 words[place] = " ".join(parts)
         repaired.append(caption if words == caption.words else cut(Cut(words, caption.gaps).text))
+    return repaired
+
+
+def _with_capitals(
+    rows: Sequence[Row], captions: Sequence[Cut], rules: Language, notices: Notices
+) -> list[Cut]:
+    """Those typed with no capital, where most that start with the same word have one.
+
+    A model would learn them as a style, and keep to it for a whole caption once it had begun so.
+    """
+    careful = [each for each in captions if each.words and not each.text.islower()]
+    starts = Counter(each.words[0] for each in captions if each.words)
+    if 2 * len(careful) <= starts.total():
+        return [*captions]
+    speller = Speller(learn_spelling(careful, rules), rules)
+    ((stop, _),) = Counter(each.gaps[-1] for each in careful).most_common(1)
+    repaired = []
+    for row, caption in zip(rows, captions, strict=True):
+        first = "".join(caption.words[:1])
+        if caption.text.islower() and starts[first.capitalize()] > starts[first]:
+            tokens = speller.split(
+                Cut(caption.words, [*caption.gaps[:-1], caption.gaps[-1] or stop])
+            )
+            caption = cut(speller.join([each for each in tokens if not is_spelling(each)])[0])
+            notices.add("Repaired, no capitals", row, caption.text)
+        repaired.append(caption)
     return repaired

@@ -37,7 +37,8 @@ def verdict(
     def scores_of(captions: Sequence[str], examples: Sequence[Example] = photos) -> Values:
         return np.array(cider_of_each(captions, [e.references for e in examples], language))
 
-    scores, constant = scores_of(own.captions(photos)), best_constant(photos, language)
+    taught = [each for each in corpus.part("train") if each.references]
+    scores, constant = scores_of(own.captions(photos)), best_constant(taught or photos, language)
     rivals = {f'Always writing "{constant}"': scores_of([constant] * len(photos))}
     if start:
         rivals = {f"The starting model, {start[0]},": scores_of(start[1].captions(photos))} | rivals
@@ -49,7 +50,7 @@ def verdict(
     ]
     for (name, each), (low, high) in zip(rivals.items(), leads, strict=True):
         lines += [f"{name} scores {each.mean():.1f}. The lead is {low:+.1f} to {high:+.1f}."]
-    seen = _sample([each for each in corpus.part("train") if each.references], len(photos))
+    seen = _sample(taught, len(photos))
     if len(seen) < _FEWEST_PHOTOS:
         return lines + forgotten
     return [*lines, *forgotten, _advice(scores_of(own.captions(seen), seen), scores)]

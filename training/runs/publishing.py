@@ -41,4 +41,5 @@ def with_own_encoder(bundle: Bundle, backbone: nn.Module, folder: Path) -> Bundl
     file, weights = folder / ENCODER, backbone.get_submodule("model").state_dict()
     file.write_bytes(safetensors.torch.save({k: v.cpu().contiguous() for k, v in weights.items()}))
     own = {"file": str(file), "sha256": sha256_of(file), "repository": None, "revision": None}
+    own["adapter"] = None  # the weights have taken it in
     return bundle.with_manifest(encoder=bundle.encoder.model_copy(update=own))

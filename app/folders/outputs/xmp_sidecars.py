@@ -7,6 +7,7 @@ import contextlib
 import hashlib
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from PIL import Image, IptcImagePlugin
@@ -28,7 +29,7 @@ _LISTS = {
 }
 _OUR_CAPTION, _OUR_TAGS, _SOURCES = "swincap:caption", "swincap:tags", "swincap:sources"
 _IPTC_KEYWORDS, _IPTC_CAPTION = (2, 25), (2, 120)
-_MAX_BYTES = 64 * 2**20
+_USUAL_BYTES, _MAX_BYTES = 2**14, 64 * 2**20
 
 
 class XmpSidecars(Output):
@@ -40,9 +41,7 @@ class XmpSidecars(Output):
         self._listing = listing
         self._run = hashlib.sha256(f"{model.digest} {self._settings}".encode()).hexdigest()[:8]
         if not self._overwrite:
-            listing.remove(
-                photo for photo, stamp in listing.stamped() if self._is_done(photo, stamp)
-            )
+            listing.remove_if(self._is_done)
 
     def write(self, photo: Path, result: Caption) -> bool:
         file = Path(os.path.realpath(_sidecar_of(str(photo))))
@@ -77,16 +76,21 @@ class XmpSidecars(Output):
 
     def _source(self, photo: str, stamp: Stamp) -> str:
         """In whole seconds, which a copy to another disk keeps."""
-        ending = "".join(filter(str.isalnum, photo.rpartition(".")[2][-8:]))
+        ending = ending if (ending := photo.rpartition(".")[2]).isalnum() else ""
         return f"{ending}:{stamp.size}:{stamp.modified // 10**9}:{self._run}"
 
     def _is_done(self, photo: str, stamp: Stamp) -> bool:
-        try:
-            with open(_sidecar_of(photo), "rb", buffering=0) as file:
-                size = os.fstat(file.fileno()).st_size
-                return self._source(photo, stamp).encode() in file.read(min(size, _MAX_BYTES))
-        except OSError:
-            return False
+        for name in _sidecar_names(photo):
+            try:
+                with open(name, "rb", buffering=0) as file:
+                    head = file.read(_USUAL_BYTES)
+                    source = self._source(photo, stamp).encode()
+                    return source in head or source in head + file.read(_MAX_BYTES)
+            except FileNotFoundError:
+                continue
+            except OSError:
+                break
+        return False
 
 
 def _merge(xmp: Xmp, embedded: Xmp, caption: str, tags: list[str], *, overwrite: bool) -> None:
@@ -143,11 +147,14 @@ def _split(xmp: Xmp, name: str) -> list[str]:
     return [part for value in xmp.values(name) for part in value.split("|")]
 
 
-def _sidecar_of(photo: str) -> str:
-    if os.path.lexists(own := f"{photo}.xmp"):
-        return own
+def _sidecar_names(photo: str) -> Iterator[str]:
+    yield from (f"{photo}.xmp", f"{photo}.XMP")
     stem = os.path.splitext(photo)[0]
-    return next(filter(os.path.lexists, (f"{photo}.XMP", f"{stem}.xmp", f"{stem}.XMP")), own)
+    yield from (f"{stem}.xmp", f"{stem}.XMP")
+
+
+def _sidecar_of(photo: str) -> str:
+    return next(filter(os.path.lexists, _sidecar_names(photo)), f"{photo}.xmp")
 
 
 def _read(file: Path) -> Xmp:

@@ -25,9 +25,10 @@ class OnnxStepper:
         self.vocabulary_size = decoder.vocabulary_size
         self.start, self.maps = decoder.start, decoder.maps
 
-    def memory_of(self, features: Tensor) -> Memory:
+    def memory_of(self, features: Tensor, tags: Tensor | None = None) -> Memory:
         """Photo by photo: a batch alters the last bits, which rounding to int8 would magnify."""
-        memories = map(self._decoder.memory_of, features.split(1))
+        each = [None] * len(features) if tags is None else tags.split(1)
+        memories = map(self._decoder.memory_of, features.split(1), each)
         return Memory(*map(torch.cat, zip(*memories, strict=True)))
 
     def step(self, memory: Memory, state: Tensor, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:

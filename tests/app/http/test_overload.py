@@ -189,3 +189,17 @@ def test_health_tells_of_a_broken_device_and_of_its_recovery(serve):
     assert_problem(server.get("/health/live"), 503, "not_ready", "broken")
     gate.fault = lambda _: None
     eventually(server.is_ready)
+
+
+def test_under_a_lasting_flood_refusals_keep_their_shape_and_their_counts(tiny):
+    with in_thread(model=str(tiny), max_queue=1) as server:
+        gate, waiting = Gate(server), server.begin()
+        eventually(lambda: gate.calls)
+        eventually(lambda: server.caption() and server.service.admission.is_flooded)
+        refusal = server.post("/api/generate", json={})
+        assert (refusal.status_code, refusal.headers["retry-after"]) == (503, "1")
+        assert refusal.json().keys() == {"error"} and refusal.headers["x-request-id"]
+        assert server.metric("swincap_requests_total", route="/api/generate", status="503") == 1
+        assert server.get("/models").status_code == 200
+        gate.open.set()
+        assert answer_on(waiting)[0] == server.caption().status_code == 200

@@ -132,7 +132,7 @@ def test_evidence_has_exact_shares():
     cells = torch.zeros(1, 4, SMALL.memory_size)
     cells[0, :, 0] = torch.tensor([3.0, 1.0, -2.0, 0.0])
     memory = decoder.memory_of(torch.zeros(1, 4, 10))._replace(cells=cells)
-    decoder.memory_of = lambda _: memory
+    decoder.memory_of = lambda *_: memory
     (found,) = beam_search([decoder], cells, SearchSpec(max_length=1))
     assert found.attention.tolist() == [[0.25] * 4]
     assert found.evidence.tolist() == [[0.75, 0.25, 0, 0]]

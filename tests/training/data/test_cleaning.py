@@ -5,12 +5,16 @@ from pathlib import Path
 
 import pytest
 
+from swincap.text.languages import language_of
+from swincap.text.spelling import Speller
 from swincap.text.tokens import tokenize
 from tests.conftest import run_trainer, shared
 from training.data.cleaning import clean
 from training.data.notices import Notices
 from training.data.readers import read_captions
 from training.data.readers.rows import ColumnNames, Row
+from training.data.tokenizing import typed_tokens
+from training.recipe import Recipe
 
 CORPUS = {
     "en": ["A dog runs in the snow", "The dog is too far off to see"] * 12,
@@ -69,3 +73,14 @@ def test_the_command_reports_each_change_with_its_line(tmp_path):
         assert report in done.err
     assert "football" not in done.out
     assert "football" in run_trainer("clean", file).out
+
+
+def test_captions_as_typed_are_repaired_only_on_evidence_and_each_change_is_counted():
+    typed = ["Ein Hund rennt."] * 3 + ["ein hund rennt", "n/a", "Ein <b>Hund</b>  rennt ."]
+    rows = [Row("a.jpg", text, Path("a.csv"), "line 1") for text in typed]
+    tokens, spelling = typed_tokens(rows, Recipe(), "de", notices := Notices(), None)
+    speller = Speller(spelling, language_of("de"))
+    assert [speller.join(each)[0] for each in tokens] == [*typed[:1] * 4, "n/a", typed[0]]
+    assert {
+        kind.split(", ")[1]: len(each) for kind, each in notices.by_kind.items()
+    } == dict.fromkeys(["no capitals", "HTML removed", "extra spaces removed", "spacing"], 1)

@@ -1,0 +1,79 @@
+"""What `--sync` spends on 50,000 photos of which 10 changed, beside `find` with `stat`."""
+
+import contextlib
+import itertools
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+import timeit
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from unittest import mock
+
+import typer
+
+from app.folders.captioning import caption_files
+from app.folders.listing import Listing
+from app.folders.outputs.factory import FormatName, open_output
+from benchmarks import load
+from benchmarks.intervals import print_table
+from swincap import Caption
+from swincap.captioner import load_pipeline
+from swincap.captions.options import Options
+from swincap.system.threads import share_cores
+
+_CHANGED, _A_FOLDER, _ROUNDS = 10, 250, 5
+_FINDS = (["-exec", "stat", "-c", "%n %s %Y", "{}", "+"], ["-printf", "%p %s %T@\n"])
+
+
+def main(photos: int = 50_000) -> None:
+    """The first run repeats one real answer, since captioning them all would take an hour."""
+    share_cores(among="photos")
+    model, options, (file,) = load_pipeline("en"), Options(tags=10), load.photos(1, (64, 48))
+    (result,), stream, spent = model.stream([file], options), model.stream, [0.0, 0]
+
+    def timed(sources: Iterable[Path], *rest: object) -> Iterator[object]:
+        start, results = time.monotonic(), [*stream(sources, options)]
+        spent[:] = time.monotonic() - start, len(results)
+        return iter(results)
+
+    def sync(name: FormatName) -> float:
+        start, target = time.monotonic(), None if name == "xmp" else Path(f"out.{name}")
+        output = open_output(target, name, overwrite=False, sync=True, withhold=False, settings="")
+        caption_files(Listing([Path("photos")]), lambda: model, options, output, None)
+        return time.monotonic() - start - spent[0]
+
+    def find(flags: list[str]) -> float:
+        command = ["find", "photos", "-type", "f", *flags]
+        return timeit.timeit(lambda: subprocess.run(command, stdout=subprocess.DEVNULL), number=1)
+
+    assert isinstance(result, Caption)
+    rows, clock = [], itertools.count(2 * 10**9)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        paths = [Path(f"photos/{n // _A_FOLDER}/IMG_{n:05}.jpg") for n in range(photos)]
+        for path in paths:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(file)
+        names: list[FormatName] = ["csv", "jsonl", "xmp"]
+        for name in names:
+            with mock.patch.object(model, "stream", lambda sources, *_: (result for _ in sources)):
+                sync(name)
+            os.sync()
+            rounds = []
+            for _ in range(_ROUNDS):
+                for path in paths[:: photos // _CHANGED]:
+                    os.utime(path, (now := next(clock), now))
+                with mock.patch.object(model, "stream", timed):
+                    rounds.append([sync(name), *map(find, _FINDS)])
+            own, *finds = map(statistics.median, zip(*rounds, strict=True))
+            ratios = (f"{own / each:.1f}" for each in finds)
+            rows.append([name, str(spent[1]), f"{own:.2f}", *ratios])
+    print_table(
+        ["Format", "Captioned", "Seconds on the rest", "× find -exec stat", "× find -printf"], rows
+    )
+
+
+if __name__ == "__main__":
+    typer.run(main)
