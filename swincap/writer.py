@@ -169,12 +169,12 @@ class Writer:
             trust = float(self._kinds(features)[0] == "photo")
         sentences = []
         for hypothesis in (best, *others):
-            confidence = fluency(hypothesis)
+            places = [i for i, word in enumerate(hypothesis.words) if word not in self._marks]
+            probabilities = [hypothesis.probabilities[place] for place in places]
+            confidence = fluency(hypothesis._replace(probabilities=probabilities))
             if self._judge:
                 support, size = self.support(tags, hypothesis), len(self._vocabulary)
                 confidence = self._judge(features, hypothesis, size, support, familiar=familiar)
-            places = [i for i, word in enumerate(hypothesis.words) if word not in self._marks]
-            probabilities = [hypothesis.probabilities[place] for place in places]
             own = maps[places] if maps is not None and hypothesis is best else None
             text, spans = self._compose(hypothesis)
             sentences.append(

@@ -22,7 +22,8 @@ _OTHER_PROGRAMS = re.compile(
 
 def read_text(file: Path) -> str:
     """In the encodings that editors and Excel save: UTF-8, UTF-16 or Windows-1252."""
-    match = charset_normalizer.from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    matches = charset_normalizer.from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"])
+    match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)
     if match is None:
         raise SwincapError(
             f"{file} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."

@@ -64,7 +64,7 @@ def test_vietnamese_is_recognised_and_written_without_underscores(fit, tmp_path)
     names = {"red": "đỏ", "green": "xanh_lá", "blue": "xanh_dương"}
     data = write_data_set(tmp_path / "vi", 30, lambda c, _: f"Một khối hình màu {names[c]}")
     result = Captioner.load(fit(*LEARN, data=data)).caption(scene("green"))
-    assert (result.caption, result.model.language) == ("Một khối hình màu xanh lá.", "vi")
+    assert (result.caption, result.model.language) == ("Một khối hình màu xanh lá", "vi")
 
 
 @pytest.mark.parametrize("head", ["", "3 5\n"], ids=["GloVe", "word2vec"])

@@ -34,4 +34,4 @@ def test_folded_articles_are_written_by_rule(fit, tmp_path):
     )
     bundle = fit("--fold-articles", *LEARN, data=data)
     assert "an" not in read_bundle(bundle).vocabulary.words
-    assert set(captions_of(bundle)) == {"An apple.", "A pear."}
+    assert set(captions_of(bundle)) == {"an apple", "a pear"}

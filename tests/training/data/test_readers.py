@@ -163,3 +163,9 @@ def test_a_comment_in_json_is_named(tmp_path, text):
     (file := tmp_path / "captions.json").write_text(text)
     with pytest.raises(DataError, match="has a comment"):
         read_captions(file, ColumnNames())
+
+
+@pytest.mark.parametrize("caption", ["承鳞鹅盯承鳞鹅", "A crème brûlée; €4.50."])
+def test_utf8_that_would_also_read_as_windows_1252_is_utf8(tmp_path, caption):
+    (file := tmp_path / "a.csv").write_text(f"image,caption\nIMG_0.jpg,{caption}\n", "utf-8")
+    assert [row.caption for row in read_captions(file, ColumnNames())] == [caption]

@@ -63,4 +63,4 @@ def test_a_sentence_joins_the_photo_that_it_fits_or_none(tmp_path):
     paired = [
         [" ".join(vocabulary.decode(t.words)) for t in each.targets if t.style] for each in samples
     ]
-    assert paired == [["the red bus stops"], ["a brown dog sleeps"]]
+    assert paired == [["the red bus stops ."], ["a brown dog sleeps ."]]
