@@ -106,7 +106,7 @@ def _repaired(
 def _with_capitals(
     rows: Sequence[Row], captions: Sequence[Cut], rules: Language, notices: Notices
 ) -> list[Cut]:
-    """Those typed with no capital, where most that start with the same word have one.
+    """Those that start in lower case, where most that start with the same word have a capital.
 
     A model would learn them as a style, and keep to it for a whole caption once it had begun so.
     """
@@ -119,11 +119,13 @@ def _with_capitals(
     repaired = []
     for row, caption in zip(rows, captions, strict=True):
         first = "".join(caption.words[:1])
-        if caption.text.islower() and starts[first.capitalize()] > starts[first]:
-            tokens = speller.split(
-                Cut(caption.words, [*caption.gaps[:-1], caption.gaps[-1] or stop])
-            )
-            caption = cut(speller.join([each for each in tokens if not is_spelling(each)])[0])
-            notices.add("Repaired, no capitals", row, caption.text)
+        if first.islower() and starts[first.capitalize()] > starts[first]:
+            gaps = [*caption.gaps[:-1], caption.gaps[-1] or stop]
+            if caption.text.islower():  # its nouns and names lack theirs too
+                tokens = speller.split(Cut(caption.words, gaps))
+                caption = cut(speller.join([each for each in tokens if not is_spelling(each)])[0])
+            else:
+                caption = Cut([first.capitalize(), *caption.words[1:]], gaps)
+            notices.add("Repaired, capitals", row, caption.text)
         repaired.append(caption)
     return repaired

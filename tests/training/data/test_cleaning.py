@@ -76,11 +76,12 @@ def test_the_command_reports_each_change_with_its_line(tmp_path):
 
 
 def test_captions_as_typed_are_repaired_only_on_evidence_and_each_change_is_counted():
-    typed = ["Ein Hund rennt."] * 3 + ["ein hund rennt", "n/a", "Ein <b>Hund</b>  rennt ."]
+    kept = ["Ein Hund rennt."] * 3 + ["n/a", "pH 7", "mg pro Tag"]
+    typed = [*kept, "ein hund rennt", "ein HUND rennt", "Ein <b>Hund</b>  rennt ."]
     rows = [Row("a.jpg", text, Path("a.csv"), "line 1") for text in typed]
     tokens, spelling = typed_tokens(rows, Recipe(), "de", notices := Notices(), None)
     speller = Speller(spelling, language_of("de"))
-    assert [speller.join(each)[0] for each in tokens] == [*typed[:1] * 4, "n/a", typed[0]]
-    assert {
-        kind.split(", ")[1]: len(each) for kind, each in notices.by_kind.items()
-    } == dict.fromkeys(["no capitals", "HTML removed", "extra spaces removed", "spacing"], 1)
+    written = [speller.join(each)[0] for each in tokens]
+    assert written == [*kept, "Ein Hund rennt.", "Ein HUND rennt.", "Ein Hund rennt."]
+    counts = {kind.split(", ")[1]: len(each) for kind, each in notices.by_kind.items()}
+    assert counts == {"capitals": 2, "HTML removed": 1, "extra spaces removed": 1, "spacing": 1}
