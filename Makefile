@@ -70,7 +70,7 @@ VIETNAMESE = $(DATA)/uit-viic/captions.json $(DATA)/coco/captions_vi.json \
 	--images $(DATA)/uit-viic/images --images $(DATA)/coco/images
 
 $(DATA)/kinds: | $(INSTALLED)
-	$(BIN)/python -m training.built_in.pictures $(DATA)
+	$(BIN)/python -m training.built_in.pictures $(DATA) || { rm -rf $@; exit 1; }
 
 model-en-large: $(DATA)/kinds $(INSTALLED) ## Rebuild the built-in model en-large from DATA
 	$(BUILD) en-large $(DATA) $(RUNS)
