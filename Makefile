@@ -4,6 +4,7 @@ SERVING := .venv/.serving
 INSTALLED := .venv/.installed
 DATA ?= data
 RUNS ?= runs
+KINDS := $(DATA)/kinds/.made
 
 .PHONY: help install trainer run test lint format bench overload quality gpu-check compare techniques \
 	model-en model-en-large model-en-fast model-vi model-de
@@ -52,7 +53,7 @@ bench: $(INSTALLED) ## Measure speed beside LitServe, on a quiet machine (and a 
 overload: $(INSTALLED) ## Measure the service past its capacity, on a quiet machine
 	$(BIN)/python -m benchmarks.overload $(ARGS)
 
-quality: $(DATA)/kinds $(INSTALLED) ## Score the running service on DATA, and write a sheet of captions
+quality: $(KINDS) $(INSTALLED) ## Score the running service on DATA, and write a sheet of captions
 	$(BIN)/python -m benchmarks.quality $(DATA) --out $(RUNS) $(ARGS)
 
 gpu-check: $(INSTALLED) ## Check a GPU's captions against the CPU's, and measure its speed
@@ -69,16 +70,17 @@ FIT_VI = $(BIN)/swincap-train fit --config training/built_in/vi.toml --overwrite
 VIETNAMESE = $(DATA)/uit-viic/captions.json $(DATA)/coco/captions_vi.json \
 	--images $(DATA)/uit-viic/images --images $(DATA)/coco/images
 
-$(DATA)/kinds: | $(INSTALLED)
-	$(BIN)/python -m training.built_in.pictures $(DATA) || { rm -rf $@; exit 1; }
+$(KINDS): | $(INSTALLED)
+	$(BIN)/python -m training.built_in.pictures $(DATA)
+	touch $@
 
-model-en-large: $(DATA)/kinds $(INSTALLED) ## Rebuild the built-in model en-large from DATA
+model-en-large: $(KINDS) $(INSTALLED) ## Rebuild the built-in model en-large from DATA
 	$(BUILD) en-large $(DATA) $(RUNS)
 
-model-en: $(DATA)/kinds $(INSTALLED) ## Rebuild en from DATA, taught by en-large
+model-en: $(KINDS) $(INSTALLED) ## Rebuild en from DATA, taught by en-large
 	$(BUILD) en $(DATA) $(RUNS)
 
-model-en-fast: $(DATA)/kinds $(INSTALLED) ## Rebuild en-fast from DATA and en
+model-en-fast: $(KINDS) $(INSTALLED) ## Rebuild en-fast from DATA and en
 	$(BUILD) en-fast $(DATA) $(RUNS)
 
 model-vi: $(INSTALLED) ## Rebuild vi from DATA, with the kinds of en
