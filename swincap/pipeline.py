@@ -35,7 +35,7 @@ class Pipeline:
     ) -> None:
         self.manifest = manifest = bundle.manifest
         self.encoder = encoder
-        self.info = bundle.info
+        self.info, self.former_digest = bundle.info, bundle.former_digest
         self.image_size = manifest.encoder.preprocessing.size
         self.batch_size = max(encoder.batch_size, _CPU_SEARCH_BATCH)
         self.writer = Writer(bundle, encoder, Bans(banned_words, manifest.language))

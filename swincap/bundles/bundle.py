@@ -37,6 +37,7 @@ class Bundle:
     spelling: Spelling | None = None  # of a model that writes captions as typed
     domain: Domain | None = None  # of an adapted model
     base: "Bundle | None" = None  # the model that it was adapted from, for photos outside that
+    former_digest: str = ""  # what releases up to b6ae1fb gave as its digest
 
     def with_manifest(self, **changes: object) -> "Bundle":
         return replace(self, manifest=self.manifest.model_copy(update=changes))

@@ -52,16 +52,16 @@ def read_bundle(folder: Path) -> Bundle:
 
 
 def read_summary(folder: Path) -> Summary:
-    manifest, _, digest = _read_head(folder)
+    manifest, _, digest, _ = _read_head(folder)
     return Summary(manifest, info_of(folder, manifest, digest))
 
 
-def _read_head(folder: Path) -> tuple[Manifest, str, str]:
-    """The manifest, the card, and the digest of the two."""
+def _read_head(folder: Path) -> tuple[Manifest, str, str, str]:
+    """The manifest, the card, the digest, and the former digest, which covered the card too."""
     written = (folder / MANIFEST).read_bytes()
     card = (folder / CARD).read_bytes() if (folder / CARD).exists() else b""
-    digest = hashlib.sha256(written + card).hexdigest()[:12]
-    return _parse_manifest(written), card.decode(errors="replace"), digest
+    digest, former = (hashlib.sha256(each).hexdigest()[:12] for each in (written, written + card))
+    return _parse_manifest(written), card.decode(errors="replace"), digest, former
 
 
 def _read_settled(folder: Path) -> Bundle:
@@ -76,7 +76,7 @@ def _read_settled(folder: Path) -> Bundle:
 
 
 def _read(folder: Path) -> Bundle:
-    manifest, card, digest = _read_head(folder)
+    manifest, card, digest, former = _read_head(folder)
 
     def check(name: str, found: str) -> None:
         if manifest.files.get(name) != found:
@@ -120,7 +120,9 @@ def _read(folder: Path) -> Bundle:
         if (name := prefix + BASE + MANIFEST) in manifest.files:
             base = model(_parse_manifest(read(name)), prefix + BASE)
         shared = card, digest, tagger, kinds
-        return Bundle(folder, own, vocabulary, decoders, judge, *shared, spelling, domain, base)
+        return Bundle(
+            folder, own, vocabulary, decoders, judge, *shared, spelling, domain, base, former
+        )
 
     return model(manifest, "")
 
