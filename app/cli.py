@@ -1,5 +1,6 @@
 """The `swincap` command."""
 
+import os
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,14 +11,17 @@ from app.folders.captioning import caption_files
 from app.folders.listing import Listing, listed_in
 from app.folders.outputs.factory import FormatName, open_output
 from app.settings import Settings
-from swincap.bundles.reading import read_bundle
+from swincap.bundles.manifest import SMOLVLM
+from swincap.bundles.reading import read_bundle, read_summary
 from swincap.bundles.store import DEFAULT_MODEL, bundles_in, find_model, is_bundle, list_models
+from swincap.bundles.vlm import pull_vlm_bundle, read_vlm_bundle
 from swincap.bundles.writing import write_bundle
-from swincap.captioner import load_pipeline
+from swincap.captioner import load_model
 from swincap.captions.options import parse_options
-from swincap.captions.tagging import KEYWORDS
+from swincap.captions.tags import KEYWORDS
 from swincap.encoders.weights import locate
 from swincap.errors import InvalidOptionError, ModelError
+from swincap.model import checked
 from swincap.system.commands import new_program, note, run, with_flags
 from swincap.system.hardware import DeviceName
 from swincap.system.threads import share_cores
@@ -80,6 +84,9 @@ def caption(
         int | None,
         Option(help="Up to this many tags, at most 50. Else 10 in XMP, and 0 elsewhere."),
     ] = None,
+    prompt: Annotated[
+        str | None, Option(help="A question or an instruction, for a model such as en-detailed.")
+    ] = None,
     banned_words: Annotated[
         str, Option(envvar="SWINCAP_BANNED_WORDS", help="Words or phrases, with commas.")
     ] = "",
@@ -93,8 +100,9 @@ def caption(
     options = parse_options(
         beam_size=beam_size,
         num_captions=num_captions,
+        prompt=prompt,
         attention=(attention and form not in ("txt", "xmp", "review")) or bool(overlay),
-        tags=KEYWORDS * (form == "xmp") if tags is None else tags,
+        tags=KEYWORDS if tags is None and form == "xmp" else tags or 0,
     )
     share_cores(among="photos")
     target = open_output(
@@ -108,7 +116,7 @@ def caption(
     sources = chain(paths or [], listed_in(files_from) if files_from else [])
     failures = caption_files(
         Listing(sources, [*filter(None, (overlay, output))], exclude or []),
-        lambda: load_pipeline(
+        lambda: load_model(
             model, store=store, device=device, cache_dir=cache_dir, banned_words=banned_words
         ),
         options,
@@ -135,16 +143,17 @@ def models(
     failed = False
     for name, folder in folders.items():
         try:
-            bundle = read_bundle(folder)
             if check:
-                load_pipeline(folder, device=device, cache_dir=cache_dir).warm_up()
+                summary = checked(load_model(folder, device=device, cache_dir=cache_dir)).summary
+            else:
+                summary = (read_vlm_bundle if _is_vlm(folder) else read_bundle)(folder).summary
         except ModelError as error:
             note(f"swincap: {error}")
             failed = True
             continue
-        manifest = bundle.manifest
-        facts = [name, f"version {manifest.version}", bundle.digest, manifest.language]
-        print("\t".join([*facts, "ok" if check else manifest.licence]))
+        head = summary.head
+        facts = [name, f"version {head.version}", summary.digest, head.language]
+        print("\t".join([*facts, "ok" if check else head.licence]))
     raise Exit(failed)
 
 
@@ -155,12 +164,20 @@ def pull(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a bundle there.")] = False,
     store: Store = None,
 ) -> None:
-    """Write a bundle with its encoder inside, for a machine with no network."""
-    bundle = read_bundle(find_model(name, store))
-    target = to if to.name == bundle.folder.name else to / bundle.folder.name
-    encoder = bundle.encoder.model_copy(update={"file": str(locate(bundle.encoder).absolute())})
-    write_bundle(target, bundle.with_manifest(encoder=encoder), overwrite=overwrite)
+    """Write a bundle with all of its weights inside, for a machine with no network."""
+    folder = Path(os.path.abspath(find_model(name, store)))
+    target = to if to.name == folder.name else to / folder.name
+    if _is_vlm(folder):
+        pull_vlm_bundle(folder, target, overwrite=overwrite)
+    else:
+        bundle = read_bundle(folder)
+        encoder = bundle.encoder.model_copy(update={"file": str(locate(bundle.encoder).absolute())})
+        write_bundle(target, bundle.with_manifest(encoder=encoder), overwrite=overwrite)
     print(target)
+
+
+def _is_vlm(folder: Path) -> bool:
+    return read_summary(folder).head.architecture == SMOLVLM
 
 
 def main() -> None:

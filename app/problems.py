@@ -9,7 +9,12 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from swincap.errors import BrokenImageError, ImageTooLargeError, UnsupportedFormatError
+from swincap.errors import (
+    BrokenImageError,
+    ImageTooLargeError,
+    InvalidOptionError,
+    UnsupportedFormatError,
+)
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -50,10 +55,11 @@ _HEADERS = {
     408: {"Connection": "close"},
     503: {"Retry-After": "1"},
 }
-_IMAGE_CODES: dict[type[Exception], Code] = {
+_LIBRARY_CODES: dict[type[Exception], Code] = {
     ImageTooLargeError: "too_large",
     UnsupportedFormatError: "unsupported_format",
     BrokenImageError: "broken_image",
+    InvalidOptionError: "invalid_option",
 }
 
 
@@ -85,7 +91,7 @@ def refusal_for(error: Exception) -> RefusalError | None:
     """None for an error that is the service's own fault."""
     if isinstance(error, RefusalError):
         return error
-    if code := _IMAGE_CODES.get(type(error)):
+    if code := _LIBRARY_CODES.get(type(error)):
         return RefusalError(code, str(error))
     if isinstance(error, RequestValidationError):
         causes = "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())

@@ -17,7 +17,7 @@ from app.http.connections import IDLE_SECONDS, Connection
 from app.service import Service
 from app.settings import Settings
 from swincap.errors import SwincapError
-from swincap.system.memory import return_large_blocks
+from swincap.system.hardware import return_large_blocks
 
 _log = logging.getLogger(__name__)
 

@@ -10,32 +10,33 @@ import torch
 import typer
 from starlette.requests import Request
 
-from swincap.captioner import load_pipeline
+from swincap.captioner import load_model
 from swincap.captions.answer import Caption
 from swincap.captions.options import Options
-from swincap.images import Photo, read_photo
+from swincap.images import Photo
+from swincap.model import caption_batch, prepare
 
 
 class Api(litserve.LitAPI):  # type: ignore[misc]
     def __init__(self, model: str, threads: int, batch: int) -> None:
         super().__init__(
-            api_path="/caption", max_batch_size=batch, batch_timeout=0.01 * (batch > 1)
+            api_path="/caption", max_batch_size=batch, batch_timeout=0.01 if batch > 1 else 0
         )
         self._name, self._threads = model, threads
 
     def setup(self, device: str) -> None:
         torch.set_num_threads(self._threads)
-        self._model = load_pipeline(self._name, device="cpu", reference=True)
+        self._model = load_model(self._name, device="cpu", reference=True)
         self._model.warm_up()
 
     def decode_request(self, request: Request) -> Photo:
-        return read_photo(request["image"].file.read(), self._model.image_size)
+        return prepare(self._model, request["image"].file.read(), Options())
 
     def predict(self, photos: Photo | list[Photo]) -> Caption | list[Caption]:
         with torch.inference_mode():
             if isinstance(photos, Photo):
-                return self._model.caption([photos], Options())[0]
-            return self._model.caption(photos, Options())
+                return caption_batch(self._model, [photos], Options())[0]
+            return caption_batch(self._model, photos, Options())
 
     def encode_response(self, output: Caption) -> dict[str, Any]:
         return output.model_dump()

@@ -132,7 +132,7 @@ def main(
             share_cores(among="photos")
             widths = {"base": list(range(1, 11)), "glove": [1, 3, 5]}.get(name, [WIDTH])
             bundle = read_bundle(out / name)
-            evaluator = Evaluator(bundle, context.open_encoder(bundle.encoder), context.cache)
+            evaluator = Evaluator(context.model_of(bundle))
             written = [evaluator.captions(corpus.part("dev"), width) for width in widths]
             file.write_text(json.dumps(dict(zip(widths, written, strict=True))))
             file.with_suffix(".digest").write_text(outcome.digest)

@@ -13,11 +13,12 @@ from swincap.bundles.reading import read_bundle
 from swincap.bundles.store import find_model
 from swincap.captions.options import Options
 from swincap.encoders.backbone import Backbone, load_backbone
-from swincap.encoders.torch_encoder import TorchEncoder
+from swincap.encoders.encoder import TorchEncoder
 from swincap.encoders.weights import locate
 from swincap.errors import ModelError
 from swincap.images import Photo, read_photo
-from swincap.pipeline import Pipeline
+from swincap.model import Model, caption_batch
+from swincap.models.attention.model import AttentionModel
 from swincap.specs import EncoderSpec
 from swincap.system.hardware import DeviceName, pick_device
 
@@ -37,9 +38,9 @@ def backbone_for(spec: EncoderSpec) -> Backbone:
     return load_backbone(spec.model_copy(update={"file": str(file)}))
 
 
-def captions(model: Pipeline, photos: Sequence[Photo], batch: int) -> list[str]:
+def captions(model: Model, photos: Sequence[Photo], batch: int) -> list[str]:
     batches = (photos[start : start + batch] for start in range(0, len(photos), batch))
-    return [each.caption for some in batches for each in model.caption(some, Options())]
+    return [each.caption for some in batches for each in caption_batch(model, some, Options())]
 
 
 def agreement(some: Sequence[str], others: Sequence[str]) -> float:
@@ -55,13 +56,13 @@ def main(
     bundle, target = read_bundle(find_model(model)), pick_device(device)
     backbone = backbone_for(bundle.encoder)
     reference, fast = (
-        Pipeline(
+        AttentionModel(
             bundle,
             TorchEncoder(copy.deepcopy(backbone), place, "check", cuda_graphs=cuda_graphs),
         )
         for place, cuda_graphs in ((torch.device("cpu"), False), (target, cuda_graphs))
     )
-    photos = [read_photo(file, fast.image_size) for file in load.photos(count)]
+    photos = [read_photo(file, bundle.encoder.preprocessing.size) for file in load.photos(count)]
     grids = [m.encoder([p.pixels for p in photos[:8]]).float().cpu() for m in (reference, fast)]
     batched = captions(fast, photos, fast.batch_size)
     checks = {

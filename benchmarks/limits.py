@@ -16,9 +16,9 @@ import torch
 from PIL import Image
 from torch.utils.flop_counter import FlopCounterMode
 
-from swincap.captioner import load_pipeline
+from swincap.captioner import load_model
 from swincap.captions.options import Options
-from swincap.images import read_photo
+from swincap.model import caption_batch, prepare
 from swincap.runtime.onnx_graph import RUNTIME_OPS, Graph, open_session
 from swincap.system.hardware import usable_cores
 
@@ -63,9 +63,9 @@ def int8_operations_a_second(seconds: float) -> float:
 
 def operations_a_photo(file: bytes) -> int:
     """In the matrix products of the encoder and the search. A multiply-add counts as two."""
-    model = load_pipeline("en", device="cpu", reference=True)
+    model = load_model("en", device="cpu", reference=True)
     with FlopCounterMode(display=False) as counter:
-        model.caption([read_photo(file, model.image_size)], Options())
+        caption_batch(model, [prepare(model, file, Options())], Options())
     return int(counter.get_total_flops())
 
 

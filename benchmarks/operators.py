@@ -7,9 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import onnxruntime
+import torch
 
 from benchmarks.intervals import print_table
-from swincap.captioner import load_pipeline
+from swincap.bundles.reading import read_bundle
+from swincap.bundles.store import find_model
+from swincap.encoders.factory import open_encoder
 from swincap.images import read_photo
 from swincap.system.hardware import cache_folder
 
@@ -24,14 +27,15 @@ _PHOTOS = 16
 
 
 def milliseconds(model: str, files: Sequence[bytes]) -> dict[str, float]:
-    pipeline, options = load_pipeline(model, device="cpu"), onnxruntime.SessionOptions()
-    graph = cache_folder() / "encoders" / f"{pipeline.encoder.identity}.onnx"
+    spec, options = read_bundle(find_model(model)).encoder, onnxruntime.SessionOptions()
+    identity = open_encoder(spec, torch.device("cpu"), cache_folder()).identity
+    graph = cache_folder() / "encoders" / f"{identity}.onnx"
     with tempfile.TemporaryDirectory() as folder:
         options.intra_op_num_threads, options.enable_profiling = 1, True
         options.profile_file_prefix = f"{folder}/profile"
         session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         for file in files[:_PHOTOS]:
-            session.run(None, {"pixels": read_photo(file, pipeline.image_size).pixels[None]})
+            session.run(None, {"pixels": read_photo(file, spec.preprocessing.size).pixels[None]})
         events = json.loads(Path(session.end_profiling()).read_bytes())
     spent = Counter[str]()
     for event in events:

@@ -6,7 +6,7 @@ import typer
 
 from benchmarks.intervals import print_table
 from swincap import Captioner
-from swincap.captioner import load_pipeline
+from swincap.captioner import load_model
 from swincap.system.threads import share_cores
 from training.built_in.sets import coco
 from training.evaluation.captioning import score_examples
@@ -17,7 +17,7 @@ def main(data: Path, models: list[str]) -> None:
     share_cores(among="photos")
     photos, rows = [each for each in coco(data) if each.split == "dev"], []
     for model in models:
-        sides = (Captioner(load_pipeline(model, device="cpu", reference=r)) for r in (False, True))
+        sides = (Captioner(load_model(model, device="cpu", reference=r)) for r in (False, True))
         fast, exact = (
             [each.caption for each in side.caption_many([p.path for p in photos], attention=False)]
             for side in sides

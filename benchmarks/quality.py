@@ -23,7 +23,7 @@ from training.data.corpus import Example
 from training.data.readers.rows import ColumnNames
 from training.data.sources import gather
 from training.evaluation.captioning import score_examples
-from training.evaluation.scoring import cider_of_each, plain, summary
+from training.evaluation.scoring import cider_of_each, normalised, summary
 
 _ON_THE_SHEET = 24, 4  # from each set of photos, and of each other kind
 
@@ -38,7 +38,7 @@ def caption_all(client: httpx.Client, paths: Sequence[Path]) -> list[Caption]:
 
 
 def is_flawed(caption: str) -> bool:
-    words = plain(caption, "en").split()
+    words = normalised(caption, "en").split()
     phrases = list(zip(words, words[1:], words[2:], strict=False))
     return len(set(phrases)) < len(phrases) or words[-1] in English.function_words
 
@@ -62,7 +62,7 @@ def write_sheet(file: Path, pictures: Sequence[tuple[Path, Caption]]) -> None:
     for path, result in pictures:
         Image.fromarray(read_photo(path, 224).pixels).save(jpeg := io.BytesIO(), "JPEG")
         tags = ", ".join(f"{tag.name} {tag.confidence:.0%}" for tag in (result.tags or [])[:5])
-        doubt = " (low)" * result.low_confidence
+        doubt = " (low)" if result.low_confidence else ""
         source = f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
         figures.append(
             '<figure style="display:inline-block;width:224px;margin:8px;vertical-align:top">'

@@ -13,7 +13,7 @@ from benchmarks.intervals import ScoredCaptions, print_table
 from benchmarks.trials import flickr8k, show_progress, trial_flags
 from swincap.bundles.reading import read_bundle
 from swincap.encoders.backbone import load_backbone
-from swincap.encoders.torch_encoder import TorchEncoder
+from swincap.encoders.encoder import TorchEncoder
 from swincap.images import read_photo
 from swincap.system.hardware import cache_folder
 from training.distributed import Processes
@@ -75,7 +75,7 @@ def main(
             encoder([read_photo(dev[0].path, spec.preprocessing.size).pixels])
         context = RunContext(Processes(cpu), cache, overwrite=True, frozen=encoder)
         train(corpus, recipe, out / name, context)
-        evaluator = Evaluator(read_bundle(out / name), encoder, cache)
+        evaluator = Evaluator(context.model_of(read_bundle(out / name)))
         sample = ScoredCaptions(evaluator.captions(dev), dev)
         rows.append(
             [title, f"{counter.get_total_flops() / 1e9:.1f}", *sample.cells("cider", whole)]

@@ -20,7 +20,7 @@ from app.folders.outputs.factory import FormatName, open_output
 from benchmarks import load
 from benchmarks.intervals import print_table
 from swincap import Caption
-from swincap.captioner import load_pipeline
+from swincap.captioner import load_model
 from swincap.captions.options import Options
 from swincap.system.threads import share_cores
 
@@ -31,7 +31,7 @@ _FINDS = (["-exec", "stat", "-c", "%n %s %Y", "{}", "+"], ["-printf", "%p %s %T@
 def main(photos: int = 50_000) -> None:
     """The first run repeats one real answer, since captioning them all would take an hour."""
     share_cores(among="photos")
-    model, options, (file,) = load_pipeline("en"), Options(tags=10), load.photos(1, (64, 48))
+    model, options, (file,) = load_model("en"), Options(tags=10), load.photos(1, (64, 48))
     (result,), stream, spent = model.stream([file], options), model.stream, [0.0, 0]
 
     def timed(sources: Iterable[Path], *rest: object) -> Iterator[object]:

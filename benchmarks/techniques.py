@@ -14,6 +14,7 @@ from benchmarks.trials import show_progress, trial_flags
 from swincap.bundles.bundle import Bundle
 from swincap.bundles.reading import read_bundle
 from swincap.encoders.factory import open_encoder
+from swincap.models.attention.model import AttentionModel
 from swincap.system.hardware import cache_folder, pick_device
 from swincap.system.threads import share_cores
 from training.data.corpus import Example
@@ -22,6 +23,7 @@ from training.data.readers.rows import ColumnNames
 from training.data.sources import gather
 from training.distributed import Processes
 from training.evaluation.captioning import Evaluator
+from training.features.cache import CachedEncoder
 from training.recipe import build_recipe
 from training.runs.context import RunContext
 from training.runs.ensemble import join
@@ -63,7 +65,7 @@ def variants(out: Path) -> dict[str, Bundle]:
 
 def sample(bundle: Bundle, sets: list[list[Example]]) -> list[ScoredCaptions]:
     encoder = open_encoder(bundle.encoder, pick_device("auto"), cache_folder())
-    evaluator = Evaluator(bundle, encoder, cache_folder())
+    evaluator = Evaluator(AttentionModel(bundle, CachedEncoder(encoder, cache_folder())))
     return [ScoredCaptions(evaluator.captions(s), s) for s in sets]
 
 

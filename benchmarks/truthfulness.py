@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from swincap import Caption
-from swincap.tags.mentions import Mentions
-from swincap.tags.tagger import TagName
+from swincap.analysis.mentions import Mentions
+from swincap.analysis.tagger import TagName
 from swincap.text.tokens import tokenize
 from training.built_in.photos import Box, Subject
 from training.built_in.taggers import COCO_NAMES

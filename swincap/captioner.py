@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self, TypedDict, Unpack
 
-from swincap.bundles.reading import read_bundle
 from swincap.bundles.store import DEFAULT_MODEL, find_model
 from swincap.captions.answer import Caption, ModelInfo
 from swincap.captions.options import parse_options
-from swincap.encoders.factory import open_encoder
 from swincap.errors import ImageError
-from swincap.images import ImageSource, read_photo
-from swincap.pipeline import Pipeline
+from swincap.images import ImageSource
+from swincap.model import Model, caption_all, caption_batch, prepare
+from swincap.models.factory import open_model
+from swincap.models.host import Host
 from swincap.system.hardware import DeviceName, cache_folder, pick_device
 
 
@@ -24,13 +24,14 @@ class _Keywords(TypedDict, total=False):
     attention: bool
     raw_attention: bool
     tags: int
+    prompt: str | None
 
 
 class Captioner:
     """Captions photos with one model. Make one with `load`, and share it between threads."""
 
-    def __init__(self, model: Pipeline) -> None:
-        self._pipeline = model
+    def __init__(self, model: Model) -> None:
+        self._model = model
 
     @classmethod
     def load(
@@ -47,19 +48,20 @@ class Captioner:
         The first load of an encoder downloads it and, on a CPU, exports it into `cache_dir`.
         """
         return cls(
-            load_pipeline(
+            load_model(
                 model, store=store, device=device, cache_dir=cache_dir, banned_words=banned_words
             )
         )
 
     @property
     def model(self) -> ModelInfo:
-        return self._pipeline.info
+        return self._model.summary.info
 
     def caption(self, image: ImageSource, **options: Unpack[_Keywords]) -> Caption:
         """Caption a path, the bytes of a file, or a PIL image."""
         parsed = parse_options(**options)
-        return self._pipeline.caption([read_photo(image, self._pipeline.image_size)], parsed)[0]
+        self._model.cost(parsed)  # refuses an option that this model cannot follow
+        return caption_batch(self._model, [prepare(self._model, image, parsed)], parsed)[0]
 
     def caption_many(
         self, images: Iterable[ImageSource], **options: Unpack[_Keywords]
@@ -68,8 +70,8 @@ class Captioner:
         if isinstance(images, str | bytes):
             raise TypeError("caption_many takes a list of images. For one, use caption.")
         captions = []
-        results = self._pipeline.stream(
-            images, parse_options(**options), operator.length_hint(images)
+        results = caption_all(
+            self._model, images, parse_options(**options), operator.length_hint(images)
         )
         for index, result in enumerate(results):
             if isinstance(result, ImageError):
@@ -78,7 +80,7 @@ class Captioner:
         return captions
 
 
-def load_pipeline(
+def load_model(
     model: str | os.PathLike[str],
     *,
     store: str | os.PathLike[str] | None = None,
@@ -86,8 +88,7 @@ def load_pipeline(
     cache_dir: str | os.PathLike[str] | None = None,
     banned_words: str | Iterable[str] = (),
     reference: bool = False,
-) -> Pipeline:
+) -> Model:
     cache = cache_folder(cache_dir)
-    bundle = read_bundle(find_model(model, Path(store) if store else None, cache))
-    encoder = open_encoder(bundle.encoder, pick_device(device), cache, reference=reference)
-    return Pipeline(bundle, encoder, banned_words)
+    folder = find_model(model, Path(store) if store else None, cache)
+    return open_model(folder, Host(pick_device(device), cache, banned_words, reference))

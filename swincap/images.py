@@ -53,7 +53,9 @@ _SIGNATURES = {
     "JPEG2000": rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
     "JXL": rb"\0\0\0\x0cJXL \r\n\x87\n|\xff\x0a",
 }
-_WHITES = (-np.inf, 1), (32, 255), (8192, 65535)  # each after the least that may be read by it
+# A picture of floats or 32-bit integers does not say which value is white. Each pair here is the
+# least that its bright pixels may be, and the value that is then taken as white.
+_WHITES = (-np.inf, 1), (32, 255), (8192, 65535)
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -76,14 +78,19 @@ class Photo:
 
 def read_photo(source: ImageSource, size: int) -> Photo:
     """Resize the whole picture to a square. A crop would hide its edges from the caption."""
+    with open_picture(source) as picture:
+        return decode(picture, size, reduced_scale=True)
+
+
+def open_picture(source: ImageSource) -> contextlib.AbstractContextManager[Image.Image]:
+    """A caller's own image is loaded now, so that `decode` cannot reduce it, and stays open."""
     if isinstance(source, Image.Image):
-        return decode(source, size)
+        with _decoder_errors(source.format or "given"):
+            source.load()
+        return contextlib.nullcontext(source)
     is_raw = not isinstance(source, bytes) and os.path.splitext(source)[1].lower() in RAW_SUFFIXES
     most = MAX_RAW_BYTES if is_raw else MAX_BYTES
-    with open_image(
-        source if isinstance(source, bytes) else read_file(source, most), most
-    ) as image:
-        return decode(image, size, reduced_scale=True)
+    return open_image(source if isinstance(source, bytes) else read_file(source, most), most)
 
 
 def read_file(path: str | os.PathLike[str], most: int = MAX_BYTES) -> bytes:

@@ -2,12 +2,14 @@
 
 import hashlib
 import operator
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 MAX_BEAM_SIZE = 10
 MAX_LENGTH = 100
+PIXEL_SHUFFLE = 4  # SmolVLM joins this many patches, across and down, into one cell
 
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Width = Annotated[int, Field(ge=1, le=8192)]
@@ -55,6 +57,13 @@ class EncoderSpec(Spec):
             raise ValueError("the encoder needs a repository or a file")
         return self
 
+    def inside(self, folder: Path) -> Self:
+        """With the files that a bundle in `folder` holds given by their full paths."""
+        if adapter := self.adapter:
+            adapter = adapter.model_copy(update={"file": str(folder / adapter.file)})
+        file = self.file and str(folder / self.file)
+        return self.model_copy(update={"file": file, "adapter": adapter})
+
     @property
     def fingerprint(self) -> str:
         """Equal for two encoders that compute the same features, wherever their weights lie."""
@@ -88,6 +97,17 @@ class DecoderSpec(Spec):
     )
 
 
+class LlamaSpec(Spec):
+    """What the shapes of a Llama's weights do not say."""
+
+    layers: int = Field(ge=1, le=128)
+    heads: int = Field(ge=1, le=128)
+    key_value_heads: int = Field(ge=1, le=128)
+    head_size: Literal[16, 32, 64, 128]
+    rope_theta: float = Field(gt=0)
+    norm_epsilon: float = Field(gt=0)
+
+
 class TokenizerRules(Spec):
     keep_numbers: bool = Field(False, description="Keep numbers as words.")
     fold_articles: bool = Field(
@@ -119,6 +139,14 @@ class SearchSpec(Spec):
         le=10,
         exclude_if=operator.not_,
         description="How hard to avoid naming a thing that the tagger does not see.",
+    )
+    trim_endings: bool = Field(
+        False,
+        exclude_if=operator.not_,
+        description="End after the last thing that the tagger sees, where the rest is a guess.",
+    )
+    name_once: bool = Field(
+        False, exclude_if=operator.not_, description="Name each of the tagger's things only once."
     )
 
 

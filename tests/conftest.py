@@ -145,6 +145,17 @@ def tagged(tiny, tmp_path_factory):
     return write_tagged(tiny, tmp_path_factory.mktemp("tagged") / "tagged")
 
 
+@pytest.fixture(scope="session")
+def tiny_vlm(common, tagged):
+    from tests.tiny_vlm import write_tiny_vlm  # importing `transformers` takes seconds
+
+    out = common / "vlm-store" / "tiny-vlm"
+    with FileLock(common / "tiny-vlm.lock"):
+        if not out.exists():
+            write_tiny_vlm(out, tagged)
+    return out
+
+
 @pytest.fixture(scope="module")
 def no_gradients():
     with torch.no_grad():

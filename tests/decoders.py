@@ -33,8 +33,8 @@ def random_model(shape, seed, words=9, photos=1):
     decoder = new_decoder(shape, 10, FIRST_WORD + words).eval()
     for weights in decoder.parameters():
         weights.normal_(std=0.6)  # peaked enough that beams overtake each other
-    if decoder.hints:
-        decoder.hints.names.random_(FIRST_WORD + words)
+    if decoder.logit_bias:
+        decoder.logit_bias.names.random_(FIRST_WORD + words)
     return decoder, torch.randn(photos, 9, 10)
 
 

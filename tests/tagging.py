@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from PIL import Image
 
+from swincap.analysis.kinds import KINDS, KindClassifier
+from swincap.analysis.tagger import Tagger, TagName
 from swincap.bundles.reading import read_bundle
 from swincap.bundles.writing import write_bundle
-from swincap.captioner import load_pipeline
+from swincap.captioner import load_model
 from swincap.images import read_photo
-from swincap.tags.kinds import KINDS, KindClassifier
-from swincap.tags.tagger import Tagger, TagName
 from tests.scenes import scene
 
 # The green scenes stand for drawings.
@@ -20,7 +20,7 @@ NAMES = [
     TagName(name="avocado", phrase="an avocado"),
     TagName(name="ocean"),
 ]
-PLAIN = {"drawing": ["a drawing of {}", "a drawing"], "blank": ["a blank picture"]}
+TEMPLATES = {"drawing": ["a drawing of {}", "a drawing"], "blank": ["a blank picture"]}
 BLANK = Image.new("RGB", (96, 64), "white")
 
 
@@ -47,7 +47,7 @@ def write_tagged(tiny, folder):
         [scene(colour, side) for side in ("left", "right")] for colour in ("red", "green", "blue")
     ]
     pictures += [[BLANK], [Image.fromarray(np.full((64, 96, 3), 128, np.uint8))]]
-    encoder = load_pipeline(tiny).encoder
+    encoder = load_model(tiny).encoder
     *means, ground = (
         encoder([read_photo(p, 64).pixels for p in each]).mean((0, 1)) for each in pictures
     )
@@ -56,7 +56,7 @@ def write_tagged(tiny, folder):
     kinds = torch.zeros(len(KINDS), 4)
     kinds[0, [0, 2]] = kinds[KINDS.index("drawing"), 1] = kinds[KINDS.index("blank"), 3] = 8
     bundle = replace(
-        read_bundle(tiny).with_manifest(plain_captions=PLAIN),
+        read_bundle(tiny).with_manifest(plain_captions=TEMPLATES),
         tagger=tagger_of(NAMES, 3 * weight[:3], bias=3 * bias[:3]),
         kinds=KindClassifier(kinds @ weight, kinds @ bias),
     )

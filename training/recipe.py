@@ -182,7 +182,8 @@ def build_recipe(
     if (settings | chosen).get("self_critical"):  # a second stage of the same model
         inherited |= {"as_typed": base.spelling is not None, "keep_base": False}
     else:  # the tagger may not know the new photos' things
-        inherited.pop("caution", None)
+        for key in ("caution", "trim_endings", "name_once"):
+            inherited.pop(key, None)
     return Recipe.model_validate(inherited | settings | chosen | shape)
 
 

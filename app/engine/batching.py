@@ -1,6 +1,7 @@
 """The inference workers. An idle one starts at once, and batches form while they are busy."""
 
 import contextlib
+import math
 import threading
 import time
 import weakref
@@ -9,80 +10,81 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field
 
-import torch
-from torch import Tensor
-
 from app.metrics import Metrics
+from app.problems import RefusalError
 from swincap.captions.answer import Caption
 from swincap.captions.options import Options
-from swincap.images import Photo
-from swincap.pipeline import Pipeline
+from swincap.model import Model, Request
+from swincap.system.threads import lower_priority
 
-_BEAMS_AN_ENCODING = 12  # searching with this many beams costs about what encoding a photo does
-_ORDINARY = 1.5  # a cost that a photo with default options stays under
+_ORDINARY = 1.2  # times the cost of default options: up to this, a job takes one place in a batch
 _SHARES_OF_A_BATCH = 4  # how many lone requests' worth of work one request of many photos gets
+_DEFAULTS = Options()
 
 
 @dataclass
 class _Job:
-    model: Pipeline
-    photo: Photo
-    options: Options
+    model: Model
+    request: Request
+    cost: float
+    places: float  # how much of a batch it fills
     future: Future[Caption] = field(default_factory=Future)
     since: float = field(default_factory=time.monotonic)
     turn: float = 0
-    features: Tensor = field(init=False)
 
-    @property
-    def cost(self) -> float:
-        """In encodings of a photo."""
-        beams = self.model.writer.beam_size(self.options) * self.options.num_captions
-        return 1 + beams / _BEAMS_AN_ENCODING
 
-    @property
-    def is_long(self) -> bool:
-        return self.model.encoder.device.type == "cpu" and self.cost > 4 * _ORDINARY
+@dataclass(frozen=True)
+class Limits:
+    """For workers whose jobs take long."""
+
+    waiting_seconds: float = math.inf  # a job that has waited longer is refused, and not begun
+    gathering_seconds: float = math.inf  # a batch that has been encoding longer takes no more jobs
+    low_priority: bool = False  # the system gives other threads the cores first
+    on_batch: Callable[[float, float], None] = lambda cost, seconds: None
 
 
 class Batcher:
     """Admission bounds the queue. Cancelling a job's future drops it at its next stage.
 
-    Requests share the workers by self-clocked fair queueing (Golestani, 1994): a job's turn is the
-    turn being served, plus its cost and that of its request's earlier photos. So a cheap request
-    passes a costly one, which still comes to be served. While every worker is held by a long job,
-    a spare one serves the others.
+    Clients share the workers by self-clocked fair queueing (Golestani, 1994). A job's turn is the
+    turn being served, plus its own cost and that of its client's earlier photos. So a cheap request
+    passes a costly one, which still comes to be served.
     """
 
-    def __init__(self, workers: int, metrics: Metrics) -> None:
+    def __init__(self, workers: int, metrics: Metrics, limits: Limits | None = None) -> None:
         self.failures = 0
-        self._metrics = metrics
+        self._metrics, self._limits = metrics, limits or Limits()
         self._queue: dict[Future[Caption], _Job] = {}
         self._turn = 0.0
-        self._not_held = workers  # by a long job
         self._last_turns = weakref.WeakKeyDictionary[Hashable, float]()
         self._changed = threading.Condition()
         self._closed = False
         self._busy_since: dict[int, float] = {}
         self._workers = [
-            threading.Thread(
-                target=self._work, args=[n == workers], name=f"inference-{n}", daemon=True
-            )
-            for n in range(workers + 1)
+            threading.Thread(target=self._work, name=f"inference-{n}", daemon=True)
+            for n in range(workers)
         ]
         for worker in self._workers:
             worker.start()
 
-    def submit(
-        self, model: Pipeline, photo: Photo, options: Options, request: Hashable
-    ) -> Future[Caption]:
-        job = _Job(model, photo, options)
+    @property
+    def waiting(self) -> int:
+        """The jobs that no worker has taken yet."""
+        return len(self._queue)
+
+    def submit(self, model: Model, request: Request, client: Hashable) -> Future[Caption]:
+        cost = model.cost(request.options)
+        job = _Job(model, request, cost, max(1, cost / model.cost(_DEFAULTS) / _ORDINARY))
+        # Weakly, so that the photo is freed as soon as its answer is, with no collector.
+        future = weakref.ref(job.future)
+        request.is_cancelled = lambda: (own := future()) is None or own.done()
         job.future.add_done_callback(self._forget)
         with self._changed:
-            last = self._last_turns.get(request)
-            wait = job.cost if last is None else job.cost / _SHARES_OF_A_BATCH
-            job.turn = self._last_turns[request] = max(self._turn, last or 0) + wait
+            last = self._last_turns.get(client)
+            wait = cost if last is None else cost / _SHARES_OF_A_BATCH
+            job.turn = self._last_turns[client] = max(self._turn, last or 0) + wait
             self._queue[job.future] = job
-            self._changed.notify_all()
+            self._changed.notify()
         return job.future
 
     def is_well(self, patience: float) -> bool:
@@ -101,46 +103,43 @@ class Batcher:
         with self._changed:
             self._queue.pop(future, None)
 
-    def _work(self, spare: bool) -> None:
+    def _work(self) -> None:
+        if self._limits.low_priority:
+            lower_priority()
         while not self._closed:
             with self._changed:
-                self._changed.wait_for(lambda: self._closed or self._waiting(spare))
-            self._run_batch(spare)
+                self._changed.wait_for(lambda: self._closed or self._queue)
+            self._run_batch()
 
-    def _waiting(self, spare: bool) -> list[_Job]:
-        if spare and self._not_held:
-            return []
-        return [job for job in self._queue.values() if not (spare and job.is_long)]
-
-    def _run_batch(self, spare: bool) -> None:
+    def _run_batch(self) -> None:
         """Take only as much as the encoder runs at once, so that workers share a queue evenly."""
-        groups: defaultdict[tuple[Pipeline, Options], list[_Job]] = defaultdict(list)
-        taken: list[_Job] = []
-        while jobs := self._take(taken, spare):
+        groups: defaultdict[Model, list[_Job]] = defaultdict(list)
+        taken, start = list[_Job](), time.monotonic()
+        while jobs := self._take(taken):
             self._apart_on_failure(self._encode, jobs)
-            for job in jobs:
-                groups[job.model, job.options].append(job)
+            groups[jobs[0].model] += jobs
             taken += jobs
+            if time.monotonic() - start > self._limits.gathering_seconds:
+                break
         for jobs in groups.values():
-            self._apart_on_failure(self._search, jobs)
-        with self._changed:
-            self._not_held += sum(job.is_long for job in taken)
+            self._apart_on_failure(self._caption, jobs)
+        if taken and not any(job.future.cancelled() or job.future.exception() for job in taken):
+            self._limits.on_batch(sum(job.cost for job in taken), time.monotonic() - start)
 
-    def _take(self, taken: list[_Job], spare: bool) -> list[_Job]:
-        """The next jobs of one encoder, while they fit in a batch with those already `taken`."""
-        jobs: list[_Job] = []
+    def _take(self, taken: list[_Job]) -> list[_Job]:
+        """The next jobs of one model, while they fit in a batch with those already `taken`."""
+        jobs, now = list[_Job](), time.monotonic()
         with self._changed:
-            waiting = sorted(self._waiting(spare), key=lambda job: job.turn)
-            for job in (each for each in waiting if each.model.encoder is waiting[0].model.encoder):
-                if len(jobs) == job.model.encoder.batch_size or not _fits(job, taken + jobs):
-                    break
-                jobs.append(self._queue.pop(job.future))
-                self._turn = max(self._turn, job.turn)
-                if job.is_long:
-                    self._not_held -= 1
-                    self._changed.notify_all()
+            for job in sorted(self._queue.values(), key=lambda job: job.turn):
+                if now - job.since > self._limits.waiting_seconds:
+                    _fail(job, RefusalError("overloaded", "The queue is slow. Try again shortly."))
+                elif not jobs or job.model is jobs[0].model:
+                    if len(jobs) == job.model.encoder_batch_size or not _fits(job, taken + jobs):
+                        break
+                    jobs.append(self._queue.pop(job.future))
+                    self._turn = max(self._turn, job.turn)
         for job in jobs:
-            self._metrics.stages.labels("queue").observe(time.monotonic() - job.since)
+            self._metrics.stages.labels("queue").observe(now - job.since)
         return jobs
 
     def _apart_on_failure(self, stage: Callable[[list[_Job]], None], jobs: list[_Job]) -> None:
@@ -155,8 +154,7 @@ class Batcher:
         except Exception as error:
             if len(jobs) == 1:
                 self.failures += 1
-                with contextlib.suppress(InvalidStateError):  # cancelled meanwhile
-                    jobs[0].future.set_exception(error)
+                _fail(jobs[0], error)
                 return
         finally:
             del self._busy_since[threading.get_ident()]
@@ -167,25 +165,24 @@ class Batcher:
     def _encode(self, jobs: list[_Job]) -> None:
         alone = not self._queue and len(self._busy_since) == 1
         with self._metrics.stages.labels("encode").time():
-            features = jobs[0].model.encoder([job.photo.pixels for job in jobs], alone=alone)
-        for job, grid in zip(jobs, features, strict=True):
-            job.features = grid
+            jobs[0].model.encode([job.request for job in jobs], alone=alone)
 
-    def _search(self, jobs: list[_Job]) -> None:
-        features = torch.stack([job.features for job in jobs])
-        with self._metrics.stages.labels("search").time():
-            captions = jobs[0].model.describe(
-                [job.photo for job in jobs], features, jobs[0].options
-            )
+    def _caption(self, jobs: list[_Job]) -> None:
         self._metrics.batch_size.observe(len(jobs))
-        for job, caption in zip(jobs, captions, strict=True):
-            with contextlib.suppress(InvalidStateError):
-                job.future.set_result(caption)
+        with self._metrics.stages.labels("search").time():
+            for place, caption in jobs[0].model.caption([job.request for job in jobs]):
+                with contextlib.suppress(InvalidStateError):  # cancelled meanwhile
+                    jobs[place].future.set_result(caption)
+        if not all(job.future.done() for job in jobs):
+            raise RuntimeError("The model gave no answer for a photo.")
+
+
+def _fail(job: _Job, error: Exception) -> None:
+    with contextlib.suppress(InvalidStateError):
+        job.future.set_exception(error)
 
 
 def _fits(job: _Job, batch: list[_Job]) -> bool:
-    """A batch holds its worker to its end. So a long job is a batch alone."""
-    most = max(each.cost for each in [job, *batch])
-    if any(each.is_long for each in [job, *batch]):
-        return not batch
-    return not batch or (len(batch) + 1) * max(1, most / _ORDINARY) <= job.model.batch_size
+    """A batch holds its worker to its end, so one with a costly job in it is kept smaller."""
+    widest = max(each.places for each in [job, *batch])
+    return not batch or (len(batch) + 1) * widest <= job.model.batch_size

@@ -10,7 +10,7 @@ from PIL import Image
 
 from app.http.uploads import Upload
 from app.metrics import Metrics
-from swincap.images import Photo, decode, open_image
+from swincap.images import Photo, open_image
 
 Result = TypeVar("Result")
 
@@ -30,15 +30,17 @@ class ImageDecoder:
         self._threads = threads
         self._places = weakref.WeakKeyDictionary[Hashable, asyncio.Semaphore]()
 
-    async def photo(self, upload: Upload, size: int, request: Hashable) -> Photo:
+    async def photo(
+        self, upload: Upload, prepare: Callable[[Image.Image], Photo], request: Hashable
+    ) -> Photo:
         """A request's photos join the line a few at a time, so that others get in between."""
         async with self._places.setdefault(request, asyncio.Semaphore(self._threads)):
-            return await self._decode(upload, size)
+            return await self._decode(upload, prepare)
 
-    async def _decode(self, upload: Upload, size: int) -> Photo:
+    async def _decode(self, upload: Upload, prepare: Callable[[Image.Image], Photo]) -> Photo:
         def finish(image: Image.Image) -> Photo:
             with self._timer.time(), image:
-                return decode(image, size, reduced_scale=True)
+                return prepare(image)
 
         def start() -> Photo | Image.Image:
             data, upload.data = upload.data, b""

@@ -11,13 +11,13 @@ from app.folders.outputs.output import Output
 from app.folders.overlays import save_overlay
 from swincap.captions.options import Options
 from swincap.errors import ImageError, SwincapError
-from swincap.pipeline import Pipeline
+from swincap.model import Model, caption_all
 from swincap.system.commands import note, progress_bar
 
 
 def caption_files(
     listing: Listing,
-    load: Callable[[], Pipeline],
+    load: Callable[[], Model],
     options: Options,
     output: Output,
     overlays: Path | None,
@@ -28,7 +28,7 @@ def caption_files(
             if not (total := len(listing)):
                 raise SwincapError("There are no photos there.")
             model = load()
-            output.resume(listing, model.info)
+            output.resume(listing, model.summary.info)
             if left_out := total - len(listing):
                 note(
                     f"Skipping {left_out} of {total} photos, which have captions. See --overwrite."
@@ -46,11 +46,11 @@ def caption_files(
 
 
 def _caption(
-    listing: Listing, model: Pipeline, options: Options, output: Output, overlays: Path | None
+    listing: Listing, model: Model, options: Options, output: Output, overlays: Path | None
 ) -> int:
     (names, sources), failures = tee(listing), 0
     with progress_bar(hidden=output.is_on_screen) as bar:
-        results = zip(names, model.stream(sources, options, len(listing)), strict=True)
+        results = zip(names, caption_all(model, sources, options, len(listing)), strict=True)
         for path, result in bar.track(results, len(listing), description="Captioning"):
             if isinstance(result, ImageError):
                 note(f"{path}: {result}")

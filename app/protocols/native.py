@@ -37,6 +37,7 @@ class ServedModel(ModelInfo):
     default: bool
     loaded: bool = Field(description="False for one that the first request for it will load.")
     device: str
+    takes_prompt: bool
     scores: dict[str, dict[str, float]] = Field(description="By split, then metric, x100.")
 
 
@@ -46,7 +47,9 @@ class ModelList(BaseModel):
 
 async def _captioning(request: Request, query: CaptionQuery) -> Work[Caption]:
     service = service_of(request)
-    return functools.partial(service.caption, model=await service.model(query.model), options=query)
+    model = await service.model(query.model)
+    model.cost(query)  # refuses an option that this model cannot follow, before the body is read
+    return functools.partial(service.caption, model=model, options=query)
 
 
 router = APIRouter(dependencies=[Depends(check_key)])
@@ -101,13 +104,14 @@ async def models(request: Request) -> ModelList:
         models=[
             ServedModel(
                 **dict(model.info),
-                licence=model.manifest.licence,
+                licence=model.head.licence,
                 default=name == registry.default,
                 loaded=name in registry.models,
                 device=service.device.type,
-                scores=model.manifest.scores,
+                takes_prompt=model.head.prompt is not None,
+                scores=model.head.scores,
             )
-            for name, model in sorted((registry.dormant | registry.models).items())
+            for name, model in registry.summaries.items()
         ]
     )
 

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import AsyncIterator, Mapping
 from typing import Any, Literal
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -10,10 +11,10 @@ from starlette.responses import JSONResponse
 
 from app.problems import RefusalError, documented
 from app.protocols.auth import check_key
-from app.protocols.chat import Chat, Reply, model_named, reply_to
+from app.protocols.chat import Asked, Chat, Part, Reply, model_named, reply_to, text_in
 from app.protocols.exchange import service_of
 from app.protocols.openapi import ANY_JSON, request_body
-from app.protocols.protocol import Protocol
+from app.protocols.protocol import Protocol, event_stream
 from app.protocols.structured import Schema
 
 router = APIRouter(dependencies=[Depends(check_key)], tags=["Other clients"])
@@ -23,11 +24,12 @@ class _ImageUrl(BaseModel):
     url: str
 
 
-class _Part(BaseModel):
+class _Part(Part):
     image_url: _ImageUrl | str | None = None
 
 
 class _Message(BaseModel):
+    role: str = "user"
     content: list[_Part] | str | None = None
 
 
@@ -36,12 +38,12 @@ class _StreamOptions(BaseModel):
 
 
 class _JsonSchema(BaseModel):
-    schema_: Schema = Field({}, alias="schema")
+    schema_: Schema | None = Field(None, alias="schema")
 
 
 class _ResponseFormat(BaseModel):
     type: str = "text"
-    json_schema: _JsonSchema = _JsonSchema()
+    json_schema: _JsonSchema | None = None
 
 
 class _Chat(Chat):
@@ -49,14 +51,17 @@ class _Chat(Chat):
     stream_options: _StreamOptions | None = None
     response_format: _ResponseFormat | None = None
 
-    def take_images(self) -> list[str]:
+    def take_messages(self) -> Asked:
         messages, self.messages = self.messages, []
         parts = (p for m in messages if isinstance(m.content, list) for p in m.content)
-        return [u if isinstance(u, str) else u.url for part in parts if (u := part.image_url)]
+        urls = [u if isinstance(u, str) else u.url for part in parts if (u := part.image_url)]
+        last = next((each.content for each in reversed(messages) if each.role == "user"), None)
+        return Asked(urls[-1] if urls else None, text_in(last))
 
     def wanted_json(self) -> Schema | None:
-        wanted = self.response_format
-        return wanted.json_schema.schema_ if wanted and wanted.type.startswith("json") else None
+        if not (wanted := self.response_format) or not wanted.type.startswith("json"):
+            return None
+        return (wanted.json_schema and wanted.json_schema.schema_) or {}
 
 
 class OpenAiModel(BaseModel):
@@ -85,10 +90,7 @@ _CHAT_BODY = {
 @router.get("/v1/models", responses=documented("unauthorized", content=ANY_JSON))
 async def openai_models(request: Request) -> OpenAiModels:
     """OpenAI's list of models."""
-    registry = service_of(request).registry
-    return OpenAiModels(
-        data=[OpenAiModel(id=n) for n in sorted(registry.models | registry.dormant)]
-    )
+    return OpenAiModels(data=[OpenAiModel(id=n) for n in service_of(request).registry.summaries])
 
 
 @router.get(
@@ -98,7 +100,7 @@ async def openai_models(request: Request) -> OpenAiModels:
 async def openai_model(request: Request, name: str) -> OpenAiModel:
     """One of that list."""
     service = service_of(request)
-    return OpenAiModel(id=service.known(model_named(service, name)).info.name)
+    return OpenAiModel(id=service.known(model_named(service, name)).name)
 
 
 _CHAT_ROUTE: dict[str, Any] = {
@@ -109,7 +111,7 @@ _CHAT_ROUTE: dict[str, Any] = {
 
 @router.post("/v1/chat/completions", **_CHAT_ROUTE)
 async def chat_completions(request: Request) -> Response:
-    """The caption of the last data-URL image in the messages. Prompts are ignored."""
+    """Captions the newest image, or answers the last message with a model that takes prompts."""
     return _completion(request, await reply_to(request, _Chat))
 
 
@@ -120,34 +122,49 @@ async def chat_completions_of(request: Request, name: str) -> Response:
 
 
 def _completion(request: Request, reply: Reply[_Chat]) -> Response:
-    chat, words, message = reply.question, reply.words, {"role": "assistant", "content": reply.text}
     head = {
         "id": f"chatcmpl-{request.state.request_id}",
         "created": int(time.time()),
         "model": reply.model,
     }
-    usage = {"prompt_tokens": 0, "completion_tokens": words, "total_tokens": words}
-    if not chat.stream:
-        choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
-        whole = head | {"object": "chat.completion", "choices": [choice], "usage": usage}
-        return Response(json.dumps(whole), media_type="application/json")
-    # A beam search knows no word for sure until it ends, so the text comes in one piece.
-    chunks: list[dict[str, Any]] = [
-        {"choices": [{"index": 0, "delta": message, "finish_reason": None}]},
-        {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]},
-    ]
-    if chat.stream_options and chat.stream_options.include_usage:
-        chunks.append({"choices": [], "usage": usage})
-    events = [json.dumps(head | {"object": "chat.completion.chunk"} | each) for each in chunks]
-    body = "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"])
-    return Response(body, media_type="text/event-stream")
+    if reply.question.is_streamed:
+        return event_stream(f"data: {each}" async for each in _chunks(head, reply))
+    message = {"role": "assistant", "content": reply.text}
+    choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
+    whole = head | {"object": "chat.completion", "choices": [choice], "usage": _usage(reply)}
+    return Response(json.dumps(whole), media_type="application/json")
+
+
+async def _chunks(head: Mapping[str, object], reply: Reply[_Chat]) -> AsyncIterator[str]:
+    def chunk(**fields: object) -> str:
+        return json.dumps({**head, "object": "chat.completion.chunk", **fields})
+
+    role = {"role": "assistant"}  # in the first alone, since clients join the deltas' strings
+    try:
+        async for piece in reply.pieces():
+            delta, role = role | {"content": piece}, {}
+            yield chunk(choices=[{"index": 0, "delta": delta, "finish_reason": None}])
+    except RefusalError as refusal:
+        yield json.dumps(_error(refusal))
+        return
+    yield chunk(choices=[{"index": 0, "delta": {}, "finish_reason": "stop"}])
+    if (options := reply.question.stream_options) and options.include_usage:
+        yield chunk(choices=[], usage=_usage(reply))
+    yield "[DONE]"
+
+
+def _usage(reply: Reply[_Chat]) -> dict[str, int]:
+    return {"prompt_tokens": 0, "completion_tokens": reply.words, "total_tokens": reply.words}
+
+
+def _error(refusal: RefusalError) -> dict[str, Any]:
+    problem = refusal.problem
+    kind = "server_error" if problem.status >= 500 else "invalid_request_error"
+    return {"error": {"message": problem.detail, "type": kind, "param": None, "code": problem.code}}
 
 
 def _error_response(refusal: RefusalError) -> Response:
-    problem = refusal.problem
-    kind = "server_error" if problem.status >= 500 else "invalid_request_error"
-    error = {"message": problem.detail, "type": kind, "param": None, "code": problem.code}
-    return JSONResponse({"error": error}, problem.status, refusal.headers)
+    return JSONResponse(_error(refusal), refusal.problem.status, refusal.headers)
 
 
 OPENAI = Protocol(router, "/v1/", _error_response)

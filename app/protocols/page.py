@@ -1,5 +1,6 @@
 """The web page, its files, its sample photos, and the API's reference."""
 
+import functools
 import io
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from app.http.admission import Ticket
 from app.http.uploads import Upload
 from app.protocols.auth import check_key
 from app.protocols.exchange import exchange_one, service_of
+from swincap.images import decode
 
 _HERE = Path(__file__).parents[1]
 _POLICY = "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; frame-ancestors 'self'"
@@ -37,7 +39,8 @@ async def _preview(request: Request) -> Response:
     service = service_of(request)
 
     async def draw(upload: Upload, ticket: Ticket) -> bytes:
-        photo, file = await service.photo(upload, ticket, _PREVIEW_SIZE), io.BytesIO()
+        prepare = functools.partial(decode, size=_PREVIEW_SIZE, reduced_scale=True)
+        photo, file = await service.photo(upload, ticket, prepare), io.BytesIO()
         await service.aside(lambda: Image.fromarray(photo.pixels).save(file, "JPEG", quality=88))
         return file.getvalue()
 

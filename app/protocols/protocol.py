@@ -1,9 +1,10 @@
-"""What a protocol gives the application, and what those that return plain text share."""
+"""What a protocol gives the application, and what those that return text alone share."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
 from fastapi import APIRouter, Response
+from starlette.responses import StreamingResponse
 
 from app.problems import RefusalError
 from app.service import Service
@@ -23,3 +24,12 @@ class Protocol:
 def text_of(service: Service, result: Caption) -> str:
     withheld = result.low_confidence and service.settings.withhold_low_confidence
     return "" if withheld else result.caption
+
+
+def streamed(parts: AsyncIterator[str], media_type: str) -> Response:
+    """The header asks nginx to pass each part on at once."""
+    return StreamingResponse(parts, headers={"X-Accel-Buffering": "no"}, media_type=media_type)
+
+
+def event_stream(events: AsyncIterator[str]) -> Response:
+    return streamed((f"{each}\n\n" async for each in events), "text/event-stream")

@@ -1,8 +1,9 @@
 """OpenAI's Responses protocol. Its errors take the shape of that one's other routes."""
 
+import itertools
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
 from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -11,9 +12,9 @@ from starlette.responses import JSONResponse
 
 from app.problems import RefusalError, documented
 from app.protocols.auth import check_key
-from app.protocols.chat import Chat, Reply, reply_to
+from app.protocols.chat import Asked, Chat, Part, Reply, reply_to, text_in
 from app.protocols.openapi import ANY_JSON, request_body
-from app.protocols.protocol import Protocol
+from app.protocols.protocol import Protocol, event_stream
 from app.protocols.structured import Schema
 
 Json = dict[str, Any]
@@ -21,18 +22,19 @@ Json = dict[str, Any]
 router = APIRouter(dependencies=[Depends(check_key)], tags=["Other clients"])
 
 
-class _Part(BaseModel):
+class _Part(Part):
     type: str = ""
     image_url: str | None = None
 
 
 class _Item(BaseModel):
+    role: str = "user"
     content: list[_Part] | str | None = None
 
 
 class _Format(BaseModel):
     type: str = "text"
-    schema_: Schema = Field({}, alias="schema")
+    schema_: Schema | None = Field(None, alias="schema")
 
 
 class _Text(BaseModel):
@@ -43,17 +45,19 @@ class _Request(Chat):
     input: list[_Item] | str
     text: _Text | None = None
 
-    def take_images(self) -> list[str]:
-        items, self.input = [] if isinstance(self.input, str) else self.input, []
+    def take_messages(self) -> Asked:
+        items = [_Item(content=self.input)] if isinstance(self.input, str) else self.input
+        self.input = []
         parts = (p for item in items if isinstance(item.content, list) for p in item.content)
         urls = [part.image_url for part in parts if part.type == "input_image"]
-        if urls and not any(urls):
+        if urls and not urls[-1]:
             raise RefusalError("bad_request", "The service keeps no files. Send a data: URL.")
-        return [*filter(None, urls)]
+        last = next((each.content for each in reversed(items) if each.role == "user"), None)
+        return Asked(urls[-1] if urls else None, text_in(last))
 
     def wanted_json(self) -> Schema | None:
         wanted = self.text and self.text.format
-        return wanted.schema_ if wanted and wanted.type.startswith("json") else None
+        return (wanted.schema_ or {}) if wanted and wanted.type.startswith("json") else None
 
 
 _BODY = {
@@ -73,17 +77,16 @@ _BODY = {
     openapi_extra=request_body({"application/json": {"schema": _BODY}}),
 )
 async def responses(request: Request) -> Response:
-    """The caption of the last `input_image`. Prompts are ignored, and nothing is stored."""
-    reply = await reply_to(request, _Request)
-    whole = _response(request.state.request_id, reply)
-    if not reply.question.stream:
-        return JSONResponse(whole)
-    events = (
+    """As chat completions, for the newest `input_image`. Nothing is stored."""
+    reply, request_id = await reply_to(request, _Request), request.state.request_id
+    if not reply.question.is_streamed:
+        return JSONResponse(_response(request_id, reply))
+    numbers = itertools.count()
+    return event_stream(
         f"event: response.{kind}\ndata: "
-        + json.dumps({"type": f"response.{kind}", "sequence_number": number} | fields)
-        for number, (kind, fields) in enumerate(_events(whole))
+        + json.dumps({"type": f"response.{kind}", "sequence_number": next(numbers)} | fields)
+        async for kind, fields in _events(request_id, reply)
     )
-    return Response("".join(f"{each}\n\n" for each in events), media_type="text/event-stream")
 
 
 def _response(request_id: str, reply: Reply[_Request]) -> Json:
@@ -111,8 +114,8 @@ def _response(request_id: str, reply: Reply[_Request]) -> Json:
     }
 
 
-def _events(whole: Json) -> Iterator[tuple[str, Json]]:
-    """A beam search knows no word for sure until it ends, so the text comes in one piece."""
+async def _events(request_id: str, reply: Reply[_Request]) -> AsyncIterator[tuple[str, Json]]:
+    whole = _response(request_id, reply)
     (message,) = whole["output"]
     (part,), begun = message["content"], {"status": "in_progress"}
     place = {"item_id": message["id"], "output_index": 0, "content_index": 0}
@@ -120,7 +123,16 @@ def _events(whole: Json) -> Iterator[tuple[str, Json]]:
         yield kind, {"response": whole | begun | {"output": [], "usage": None}}
     yield "output_item.added", {"output_index": 0, "item": message | begun | {"content": []}}
     yield "content_part.added", place | {"part": part | {"text": ""}}
-    yield "output_text.delta", place | {"delta": part["text"], "logprobs": []}
+    try:
+        async for piece in reply.pieces():
+            yield "output_text.delta", place | {"delta": piece, "logprobs": []}
+    except RefusalError as refusal:
+        error = {"code": "server_error", "message": refusal.problem.detail}
+        yield "failed", {"response": whole | {"status": "failed", "error": error, "output": []}}
+        return
+    whole = _response(request_id, reply) | {"created_at": whole["created_at"]}
+    (message,) = whole["output"]
+    (part,) = message["content"]
     yield "output_text.done", place | {"text": part["text"], "logprobs": []}
     yield "content_part.done", place | {"part": part}
     yield "output_item.done", {"output_index": 0, "item": message}

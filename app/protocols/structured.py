@@ -1,12 +1,16 @@
 """A caption and its tags as the JSON that a client asks for."""
 
+import functools
+import itertools
 import json
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from app.problems import RefusalError
 from swincap.captions.answer import Caption, Tag
-from swincap.captions.tagging import keywords_of
+from swincap.captions.options import MAX_TAGS
+from swincap.captions.tags import keywords_of
 
 Schema = dict[str, Any]
 Filler = Callable[[Any], Any]
@@ -16,14 +20,14 @@ _LABEL = {"name": {"type": "string"}, "confidence": _NUMBER, "topicality": _NUMB
 # PhotoPrism's, which is also the answer where JSON is asked for with no schema.
 _LABELS: Schema = {"properties": {"labels": {"type": "array", "items": {"properties": _LABEL}}}}
 _LEAST_CONFIDENCE = 0.1
-_MOST_REFERENCES = 8  # in a row
+_MOST_STEPS = 200  # in following references, which may form a circle
 
 
 class Structure:
     """Refuses a schema that it cannot fill, before any photo is captioned."""
 
     def __init__(self, schema: Schema) -> None:
-        self._root = schema
+        self._root, self._steps = schema, itertools.count()
         texts = dict.fromkeys(("caption", "description"), self._caption)
         lists = dict.fromkeys(("tags", "keywords", "labels"), self._tags)
         try:
@@ -56,10 +60,8 @@ class Structure:
             return (
                 (lambda result: ", ".join(keywords_of(result))) if _is(schema, "string") else None
             )
-        items, most = (
-            self._resolved(schema.get("items", {})),
-            max(0, int(schema.get("maxItems", 50))),
-        )
+        items = self._resolved(schema.get("items", {}))
+        most = int(max(0, min(schema.get("maxItems", MAX_TAGS), MAX_TAGS)))
         if "properties" not in items:
             if not _is({**items, "enum": None}, "string"):
                 return None
@@ -74,17 +76,25 @@ class Structure:
         ]
 
     def _resolved(self, schema: Schema) -> Schema:
-        """Past a local reference, and past the choice of null that an optional field has."""
-        for _ in range(_MOST_REFERENCES):
-            if "$ref" in schema:
-                steps, schema = schema["$ref"].split("/")[1:], self._root
-                for step in steps:
-                    schema = schema[step]
-            elif choices := [e for e in schema.get("anyOf", []) if e.get("type") != "null"]:
-                schema = choices[0]
-            else:
-                return schema
-        raise ValueError
+        """Past local references and the null of an optional field, and with `allOf` joined."""
+        if next(self._steps) > _MOST_STEPS:
+            raise ValueError
+        own = {k: v for k, v in schema.items() if k not in ("$ref", "anyOf", "oneOf", "allOf")}
+        choices = [*schema.get("anyOf", []), *schema.get("oneOf", [])]
+        parts = [*schema.get("allOf", []), *[e for e in choices if e.get("type") != "null"][:1]]
+        if "$ref" in schema:
+            parts.append(
+                functools.reduce(operator.getitem, schema["$ref"].split("/")[1:], self._root)
+            )
+        for part in map(self._resolved, parts):
+            if properties := part.get("properties", {}) | own.get("properties", {}):
+                own["properties"] = properties
+            own = (
+                part
+                | own
+                | {"required": [*(part.get("required") or []), *(own.get("required") or [])]}
+            )
+        return own
 
 
 def _name(schema: Schema) -> Callable[[Tag], str] | None:

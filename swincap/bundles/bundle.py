@@ -1,26 +1,17 @@
-"""A model's parts, as its folder holds them."""
+"""An attention model's parts, as its folder holds them."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from swincap.bundles.manifest import Manifest
-from swincap.captions.answer import ModelInfo
-from swincap.captions.confidence import Judge
-from swincap.captions.domain import Domain
+from swincap.analysis.domain import Domain
+from swincap.analysis.kinds import KindClassifier
+from swincap.analysis.tagger import Tagger
+from swincap.bundles.manifest import Head, Manifest, Summary
+from swincap.captions.confidence import ConfidenceEstimator
 from swincap.decoders.decoder import Decoder
 from swincap.specs import EncoderSpec
-from swincap.tags.kinds import KindClassifier
-from swincap.tags.tagger import Tagger
 from swincap.text.spelling import Spelling
 from swincap.text.vocabulary import Vocabulary
-
-
-@dataclass(frozen=True)
-class Summary:
-    """What a bundle says of itself, with none of its weights."""
-
-    manifest: Manifest
-    info: ModelInfo
 
 
 @dataclass(frozen=True)
@@ -29,7 +20,7 @@ class Bundle:
     manifest: Manifest
     vocabulary: Vocabulary
     decoders: list[Decoder]  # several in an ensemble
-    judge: Judge | None = None
+    estimator: ConfidenceEstimator | None = None
     card: str = ""
     digest: str = ""
     tagger: Tagger | None = None
@@ -37,25 +28,34 @@ class Bundle:
     spelling: Spelling | None = None  # of a model that writes captions as typed
     domain: Domain | None = None  # of an adapted model
     base: "Bundle | None" = None  # the model that it was adapted from, for photos outside that
-    former_digest: str = ""  # what releases up to b6ae1fb gave as its digest
+    former_digest: str = ""  # as in `Summary`
 
     def with_manifest(self, **changes: object) -> "Bundle":
         return replace(self, manifest=self.manifest.model_copy(update=changes))
 
+    def with_implied_settings(self) -> "Bundle":
+        """Formats 1 and 2 have no keys for these three settings, and others decided them."""
+        manifest, search = self.manifest, self.manifest.search
+        biased = manifest.decoder.tag_hints
+        implied = {
+            "trim_endings": search.caution > 0,
+            "name_once": biased and not self.spelling and search.no_repeat > 0,
+        }
+        fine_tuned = biased and not (self.kinds or manifest.encoder.repository)
+        return self.with_manifest(
+            search=search.model_copy(update=implied), serves_tags=not fine_tuned
+        )
+
     @property
-    def info(self) -> ModelInfo:
-        return info_of(self.folder, self.manifest, self.digest)
+    def lineage(self) -> list["Bundle"]:
+        """This model, then the one that it was adapted from, and so on."""
+        return [self, *self.base.lineage] if self.base else [self]
+
+    @property
+    def summary(self) -> Summary:
+        head = Head.model_validate(self.manifest.model_dump())
+        return Summary(self.folder.name, head, self.digest, self.former_digest)
 
     @property
     def encoder(self) -> EncoderSpec:
-        """The manifest's, with the files inside the bundle given by their full paths."""
-        spec = self.manifest.encoder
-        if adapter := spec.adapter:
-            adapter = adapter.model_copy(update={"file": str(self.folder / adapter.file)})
-        file = spec.file and str(self.folder / spec.file)
-        return spec.model_copy(update={"file": file, "adapter": adapter})
-
-
-def info_of(folder: Path, manifest: Manifest, digest: str) -> ModelInfo:
-    version, language = manifest.version, manifest.language
-    return ModelInfo(name=folder.name, version=version, digest=digest, language=language)
+        return self.manifest.encoder.inside(self.folder)

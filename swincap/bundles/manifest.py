@@ -1,10 +1,13 @@
 """What a bundle says of itself: the schema of `manifest.json`."""
 
 import operator
-from typing import Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AliasPath, ConfigDict, Field
 
+from swincap.analysis.kinds import Kind
+from swincap.captions.answer import ModelInfo
 from swincap.specs import (
     DecoderSpec,
     EncoderSpec,
@@ -15,22 +18,24 @@ from swincap.specs import (
     TokenizerRules,
     Width,
 )
-from swincap.tags.kinds import Kind
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # the latest that can be read
+ATTENTION, SMOLVLM = "attention", "smolvlm"  # the architectures
 MANIFEST = "manifest.json"
 CARD = "README.md"  # has no checksum, so that its owner can edit it
 BUNDLE_FILES = (
     DECODER,
     VOCABULARY,
     ENCODER,
-    JUDGE,
+    CONFIDENCE,
     TAGGER,
     TAGS,
     KINDS,
     SPELLING,
     DOMAIN,
     ADAPTER,
+    TOKENIZER,
+    TAGGER_ENCODER,
 ) = (
     "decoder.safetensors",
     "vocabulary.json",
@@ -42,11 +47,15 @@ BUNDLE_FILES = (
     "spelling.json",
     "domain.safetensors",
     "adapter.safetensors",
+    "tokenizer.json",
+    "tagger-encoder.safetensors",
 )
 # Starts the names of the files of the model that this one was adapted from, which shares its
 # encoder, tagger and kinds. That one may have a base of its own.
 BASE = "base."
 MOST_BASES = 8
+
+BundleName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
 
 
 class SeededSplit(Spec):
@@ -56,8 +65,45 @@ class SeededSplit(Spec):
     group_column: str | None = None
 
 
+class Head(Spec):
+    """The keys that mean the same in the manifest of every architecture. `Manifest` has more."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    architecture: str = ATTENTION
+    version: str = "1"
+    language: LanguageTag = "en"
+    licence: str = "unspecified"
+    cpu_precision: str = Field("", validation_alias=AliasPath("encoder", "cpu_precision"))
+    beam_size: int = Field(1, validation_alias=AliasPath("search", "beam_size"))
+    prompt: str | None = None  # the usual one, of a model that takes others too
+    scores: dict[str, dict[str, float]] = {}
+    seeded_splits: dict[Sha256, SeededSplit] = {}
+    drawn_dev: SeededSplit | None = None
+    files: dict[str, Sha256] = {}
+    files_from: BundleName | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a bundle says of itself, with none of its weights."""
+
+    name: str
+    head: Head
+    digest: str  # of the manifest, which has the checksums of the other files
+    # Of the manifest and the card together. Outputs and runs of earlier releases hold this one.
+    former_digest: str = ""
+
+    @property
+    def info(self) -> ModelInfo:
+        version, language = self.head.version, self.head.language
+        return ModelInfo(name=self.name, version=version, digest=self.digest, language=language)
+
+
 class Manifest(Spec):
-    format_version: Literal[1, 2] = 2
+    """Of an attention model."""
+
+    format_version: Literal[1, 2, 3] = 2
     version: str = Field("1", min_length=1, max_length=64)
     language: LanguageTag = "en"
     licence: str = "unspecified"
@@ -68,8 +114,11 @@ class Manifest(Spec):
     tokenizer: TokenizerRules = TokenizerRules()
     search: SearchSpec = SearchSpec()
     dangling_words: list[str] = []  # a caption avoids ending on these
-    # What is said of a picture that is not a photo, the best first. {} is its surest thing.
+    # Template captions for each kind that is not a photo, the best first. {} is its surest thing.
     plain_captions: dict[Kind, list[str]] = Field({}, exclude_if=operator.not_)
+    # False where the encoder was fine-tuned after the tagger was fitted. The decoder has learned
+    # what to make of the tagger's new outputs, but they are no longer true as tags.
+    serves_tags: bool = Field(True, exclude_if=bool)
     low_confidence_below: float = Field(0.2, ge=0, le=1)
     scores: dict[str, dict[str, float]] = {}  # split, then metric, x100
     seeded_splits: dict[Sha256, SeededSplit] = {}  # by the caption file's contents
@@ -77,7 +126,7 @@ class Manifest(Spec):
     drawn_dev: SeededSplit | None = Field(None, exclude_if=lambda value: value is None)
     files: dict[str, Sha256] = {}
     # A bundle beside this one, which has those of the files that are not here. For built-in models.
-    files_from: str | None = Field(None, pattern=r"^\w[\w-]*$", exclude_if=operator.not_)
+    files_from: BundleName | None = Field(None, exclude_if=operator.not_)
 
 
 def is_bundle_file(name: str) -> bool:

@@ -1,5 +1,6 @@
 """Write a bundle, all or not at all."""
 
+import contextlib
 import glob
 import json
 import shutil
@@ -15,16 +16,17 @@ from swincap.bundles.manifest import (
     ADAPTER,
     BASE,
     CARD,
+    CONFIDENCE,
     DECODER,
     DOMAIN,
     ENCODER,
-    JUDGE,
     KINDS,
     MANIFEST,
     SPELLING,
     TAGGER,
     TAGS,
     VOCABULARY,
+    Manifest,
     is_bundle_file,
 )
 from swincap.bundles.reading import read_bundle
@@ -49,26 +51,13 @@ def check_target(folder: Path, *, overwrite: bool) -> None:
 
 def write_bundle(folder: Path, bundle: Bundle, *, overwrite: bool = False) -> Bundle:
     """An encoder that is a file, not the hub's, is copied inside, so that the folder can move."""
-    check_target(folder, overwrite=overwrite)
-    target = folder.resolve()
-    with only_writer_of(target):
-        pattern = f".{glob.escape(target.name)}.{'[0-9a-f]' * 32}{'*' * target.exists()}"
-        for abandoned in target.parent.glob(pattern):  # by a writer that was killed
-            shutil.rmtree(abandoned, ignore_errors=True)
-        _write(target, bundle)
-    return read_bundle(folder)
-
-
-def _write(target: Path, bundle: Bundle) -> None:
-    staging = target.with_name(f".{target.name}.{uuid.uuid4().hex}")  # stores skip hidden folders
-    staging.mkdir(parents=True)
-    try:
+    with staged(folder, overwrite=overwrite) as staging:
         for name, data in _own_files(bundle):
             (staging / name).write_bytes(data)
         if bundle.kinds:
-            (staging / KINDS).write_bytes(_halved(vars(bundle.kinds)))
+            (staging / KINDS).write_bytes(in_half_precision(vars(bundle.kinds)))
         if bundle.tagger:
-            (staging / TAGGER).write_bytes(_halved(bundle.tagger.tensors()))
+            (staging / TAGGER).write_bytes(in_half_precision(bundle.tagger.tensors()))
             lines = (each.model_dump_json(exclude_defaults=True) for each in bundle.tagger.names)
             (staging / TAGS).write_text("[\n" + ",\n".join(lines) + "\n]\n", encoding="utf-8")
         encoder = bundle.encoder
@@ -79,34 +68,67 @@ def _write(target: Path, bundle: Bundle) -> None:
             shutil.copyfile(adapter.file, staging / ADAPTER)
             adapter = adapter.model_copy(update={"file": ADAPTER})
             encoder = encoder.model_copy(update={"adapter": adapter})
-        files = {path.name: sha256_of(path) for path in sorted(staging.iterdir())}
+        files = checksums_in(staging)
         own = {"encoder": encoder, "files": files, "files_from": None}
-        manifest = bundle.manifest.model_copy(update=own)
+        manifest = _as_stored(bundle).model_copy(update=own)
         (staging / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
         (staging / CARD).write_text(bundle.card, encoding="utf-8")
         read_bundle(staging)
-        replace_folder(staging, target)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+    return read_bundle(folder)
+
+
+@contextlib.contextmanager
+def staged(folder: Path, *, overwrite: bool) -> Iterator[Path]:
+    """A hidden folder to fill, which then takes the place of `folder` unless there was an error."""
+    check_target(folder, overwrite=overwrite)
+    target = folder.resolve()
+    with only_writer_of(target):
+        # A writer that was killed leaves its own. It may leave NAME.previous too, which is the
+        # only copy of the old bundle while there is none at the target.
+        pattern = f".{glob.escape(target.name)}.{'[0-9a-f]' * 32}"
+        for abandoned in target.parent.glob(f"{pattern}*" if target.exists() else pattern):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        staging = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+        staging.mkdir(parents=True)
+        try:
+            yield staging
+            replace_folder(staging, target)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def checksums_in(folder: Path) -> dict[str, str]:
+    return {path.name: sha256_of(path) for path in sorted(folder.iterdir())}
+
+
+def _as_stored(bundle: Bundle) -> Manifest:
+    """At format 3 only where format 2 would imply other settings, so that more releases read it."""
+    manifest = bundle.manifest
+    if bundle.with_implied_settings().manifest != manifest:
+        return manifest.model_copy(update={"format_version": 3})
+    search = manifest.search.model_copy(update={"trim_endings": False, "name_once": False})
+    older = {"format_version": min(manifest.format_version, 2), "serves_tags": True}
+    return manifest.model_copy(update={"search": search, **older})
 
 
 def _own_files(bundle: Bundle) -> Iterator[tuple[str, bytes]]:
     """Those that a model does not share with its base, and then the base's."""
-    yield DECODER, _halved(torch.nn.ModuleList(bundle.decoders).state_dict())
+    yield DECODER, in_half_precision(torch.nn.ModuleList(bundle.decoders).state_dict())
     tokens = json.dumps([*SPECIALS, *bundle.vocabulary.words], ensure_ascii=False, indent=0)
     yield VOCABULARY, f"{tokens}\n".encode()
-    if bundle.judge:
-        yield JUDGE, _halved(bundle.judge.tensors())
+    if bundle.estimator:
+        yield CONFIDENCE, in_half_precision(bundle.estimator.tensors())
     if bundle.spelling:
         yield SPELLING, f"{bundle.spelling.model_dump_json(indent=0)}\n".encode()
     if bundle.domain:
-        yield DOMAIN, _halved(vars(bundle.domain))
+        yield DOMAIN, in_half_precision(vars(bundle.domain))
     if base := bundle.base:
-        manifest = base.manifest.model_copy(update={"files": {}})
+        manifest = _as_stored(base).model_copy(update={"files": {}})
         yield BASE + MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode()
         yield from ((BASE + name, data) for name, data in _own_files(base))
 
 
-def _halved(tensors: dict[str, torch.Tensor]) -> bytes:
+def in_half_precision(tensors: dict[str, torch.Tensor]) -> bytes:
+    """As a safetensors file."""
     halves = {k: v.half() if v.is_floating_point() else v for k, v in tensors.items()}
     return safetensors.torch.save({k: v.cpu().contiguous() for k, v in halves.items()})

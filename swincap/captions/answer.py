@@ -5,9 +5,9 @@ import io
 from PIL import Image
 from pydantic import BaseModel, Field
 
+from swincap.analysis.kinds import Kind
 from swincap.captions.figure import draw_figure
 from swincap.errors import InvalidOptionError
-from swincap.tags.kinds import Kind
 
 
 class Token(BaseModel):
@@ -57,7 +57,7 @@ class ImageSize(BaseModel):
 class ModelInfo(BaseModel):
     name: str
     version: str
-    digest: str = Field(description="Changes whenever the bundle does.")
+    digest: str = Field(description="Changes whenever the model does.")
     language: str
 
 
@@ -74,18 +74,18 @@ class Caption(BaseModel):
         None, exclude_if=lambda value: value is None, description="If asked for, the surest first."
     )
 
-    _seen: bytes | None = None  # the square of RGB pixels that the model saw
+    _pixels: bytes | None = None  # the square of RGB pixels that the model saw
 
     def overlay(self) -> Image.Image:
         """The photo, then one panel for each word, lit where the model looked."""
-        if self._seen is None:
+        if self._pixels is None:
             raise InvalidOptionError("The figure needs the maps. Caption with attention on.")
         maps = [(token.text, token.attention or []) for token in self.tokens]
-        return draw_figure(self._seen, self.image.width, self.image.height, maps)
+        return draw_figure(self._pixels, self.image.width, self.image.height, maps)
 
     def _repr_png_(self) -> bytes | None:
         """What a notebook shows."""
-        return None if self._seen is None else png_of(self)
+        return None if self._pixels is None else png_of(self)
 
 
 def png_of(result: Caption) -> bytes:

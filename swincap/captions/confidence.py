@@ -1,4 +1,4 @@
-"""How likely a caption is to be good, by a judge that the trainer fits on the dev split.
+"""How likely a caption is to be good, by an estimator that the trainer fits on the dev split.
 
 Shapes: B photos, N cells, C feature width, P prototypes, V vocabulary.
 """
@@ -19,13 +19,13 @@ _FROM_DISK = {"strange": "novelty"}
 
 
 @dataclass(frozen=True)
-class Judge:
+class ConfidenceEstimator:
     """Confidence is the caption's likely rank among dev captions, times trust in the picture."""
 
     centre: Tensor  # (C,): of the training photos' mean features
     prototypes: Tensor  # (P, C): the embeddings of the kinds of photo seen in training
-    # Over the sentence's statistics, then the embedding, then the words. Empty in a judge that was
-    # inherited by other words, where fluency stands in for the rank.
+    # Over the sentence's statistics, then the embedding, then the words. It is empty where a
+    # model with other words has inherited the estimator, and fluency then stands in for the rank.
     rank_weights: Tensor
     photo_weights: Tensor  # (C + 1,): tell a photo from a blank, noise, a screenshot or a logo
     novelty: Tensor  # (2,): the familiarity at which trust is halved, and the width of that fall
@@ -80,11 +80,11 @@ class Judge:
         (embedding,) = self.embeddings(features[None])
         trust = 1.0 if familiar else self.trust(embedding)
         if not len(self.rank_weights):
-            return float(fluency(hypothesis) * trust)
+            return float(fluency(hypothesis.probabilities) * trust)
         rank = self.predictors(embedding, hypothesis, vocabulary_size, support) @ self.rank_weights
         return float(rank.clamp(0.01, 1) * trust)
 
 
-def fluency(hypothesis: Hypothesis) -> float:
-    """The confidence of a model that has no judge: the geometric mean of the probabilities."""
-    return statistics.geometric_mean(max(p, 1e-12) for p in hypothesis.probabilities)
+def fluency(probabilities: Sequence[float]) -> float:
+    """The confidence of a model that has no estimator: the geometric mean of its probabilities."""
+    return statistics.geometric_mean(max(p, 1e-12) for p in probabilities)

@@ -15,12 +15,12 @@ _SHADE = 0.2  # brightness where the model did not look
 
 
 def draw_figure(
-    seen: bytes, width: int, height: int, maps: Sequence[tuple[str, list[list[float]]]]
+    pixels: bytes, width: int, height: int, maps: Sequence[tuple[str, list[list[float]]]]
 ) -> Image.Image:
-    """`seen` is the square that the model saw. The panels give it the photo's shape again."""
+    """`pixels` are the square that the model saw. The panels give it the photo's shape again."""
     scale = _PANEL / max(width, height)
     width, height = (max(_PANEL // 2, round(side * scale)) for side in (width, height))
-    square = Image.frombytes("RGB", (math.isqrt(len(seen) // 3),) * 2, seen)
+    square = Image.frombytes("RGB", (math.isqrt(len(pixels) // 3),) * 2, pixels)
     photo = square.resize((width, height), Image.Resampling.BICUBIC)
     panels = [("", photo), *((word, _lit(photo, np.array(grid))) for word, grid in maps)]
     columns, rows = min(_COLUMNS, len(panels)), math.ceil(len(panels) / _COLUMNS)

@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from swincap.errors import InvalidOptionError
 from swincap.specs import MAX_BEAM_SIZE, MAX_LENGTH, Spec, describe
 
 MAX_TAGS = 50
+MAX_PROMPT = 2000  # characters
 
 
 class Options(Spec):
@@ -22,9 +23,17 @@ class Options(Spec):
     )
     attention: bool = Field(True, description="False leaves out each word's map and box.")
     raw_attention: bool = Field(
-        False, description="True gives the plain softmax weights, not weighted by evidence."
+        False, description="True gives the softmax weights, not weighted by evidence."
     )
     tags: int = Field(0, ge=0, le=MAX_TAGS, description="How many tags to give at most.")
+    prompt: Annotated[str, Field(max_length=MAX_PROMPT)] | None = Field(
+        None, description="A question or an instruction, for a model that takes one."
+    )
+
+    @field_validator("prompt")
+    @classmethod
+    def _none_if_blank(cls, prompt: str | None) -> str | None:
+        return (prompt or "").strip() or None
 
 
 def parse_options(**options: object) -> Options:

@@ -10,12 +10,18 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from swincap.decoders.attention import Attention
-from swincap.decoders.hints import Hints
-from swincap.decoders.tag_hints import TagHints
+from swincap.decoders.logit_bias import ClassBias, TagBias
 from swincap.features import cells_of, pool
 from swincap.specs import DecoderSpec
 from swincap.text.vocabulary import PAD
+
+# Bundles and checkpoints hold these parts under other names.
+_STORED_NAMES = {
+    "global_projection": "gist",
+    "logit_bias": "hints",
+    "position_embeddings": "places",
+    "cross_attention_projection": "seen",
+}
 
 
 class Memory(NamedTuple):
@@ -24,11 +30,33 @@ class Memory(NamedTuple):
     cells: Tensor  # (B, N, M)
     keys: Tensor  # (B, N, M)
     global_feature: Tensor  # (B, E): added to each word
-    hints: Tensor  # (B, V or more), or (B, 0) for a decoder that takes none
+    logit_bias: Tensor  # (B, V or more), or (B, 0) for a decoder that takes none
     extra: Tensor  # (B, ...): whatever else this kind of decoder needs
 
     def select(self, photos: Tensor) -> "Memory":
         return Memory(*(part[photos] for part in self))
+
+
+class Attention(nn.Module):
+    """Shapes: B photos, Q queries of each, N cells, H hidden width, M memory width."""
+
+    def __init__(self, spec: DecoderSpec) -> None:
+        super().__init__()
+        H, M = spec.hidden_size, spec.memory_size
+        self.query = nn.Linear(H, M)
+        self.key = nn.Linear(M, M, bias=False)
+        self.score = nn.Linear(M, 1, bias=False) if spec.attention == "additive" else None
+        self.gate = nn.Linear(H, M) if spec.gate else None
+
+    def forward(self, hidden: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
+        """(B, Q, H) and (B, N, M) to weights (B, Q, N), and the gate (B, Q, M) on their result."""
+        query = self.query(hidden)
+        if self.score is None:
+            scores = query @ keys.mT * keys.shape[-1] ** -0.5
+        else:
+            scores = self.score((query[:, :, None] + keys[:, None]).relu_()).squeeze(-1)
+        gate = torch.ones_like(query) if self.gate is None else self.gate(hidden).sigmoid()
+        return scores.softmax(-1), gate
 
 
 class Decoder(nn.Module, ABC):
@@ -45,7 +73,7 @@ class Decoder(nn.Module, ABC):
         self.dropout = nn.Dropout(spec.dropout)
         self.norm = nn.LayerNorm(feature_size)  # encoders differ widely in scale
         self.project = nn.Linear(feature_size, M)
-        self.gist = nn.Linear(M, E)  # makes the global feature; bundles store it by this name
+        self.global_projection = nn.Linear(M, E)
         self.embedding = nn.Embedding(vocabulary_size, E)
         nn.init.normal_(self.embedding.weight, std=E**-0.5)
         self.attention = Attention(spec)
@@ -54,9 +82,11 @@ class Decoder(nn.Module, ABC):
         self.from_context = nn.Linear(M, mixed, bias=False)
         self.untied = None if spec.tie_embeddings else nn.Linear(H, vocabulary_size, bias=False)
         self.word_bias = nn.Parameter(torch.zeros(vocabulary_size))
-        self.hints: Hints | TagHints | None = None  # `decoder_for` gives tag hints
+        self.logit_bias: ClassBias | TagBias | None = None  # `decoder_for` gives a `TagBias`
         if spec.class_hints:
-            self.hints = Hints(spec, feature_size)
+            self.logit_bias = ClassBias(spec, feature_size)
+        self.register_state_dict_post_hook(_to_stored)  # type: ignore[no-untyped-call]
+        self.register_load_state_dict_pre_hook(_from_stored)  # type: ignore[no-untyped-call]
 
     @property
     def vocabulary_size(self) -> int:
@@ -67,11 +97,11 @@ class Decoder(nn.Module, ABC):
         features = features.to(self.norm.weight.dtype)
         projected = nn.functional.gelu(self.project(self.dropout(self.norm(features))))
         cells, pooled = cells_of(projected), pool(projected)
-        global_feature, hints = self.gist(pooled), cells[:, 0, :0]
-        if self.hints:
-            hints, topic = self.hints(features, self.embedding.weight, tags)
+        global_feature, bias = self.global_projection(pooled), cells[:, 0, :0]
+        if self.logit_bias:
+            bias, topic = self.logit_bias(features, self.embedding.weight, tags)
             global_feature = global_feature + topic
-        return Memory(cells, self.attention.key(cells), global_feature, hints, self._prepare(cells))
+        return Memory(cells, self.attention.key(cells), global_feature, bias, self._prepare(cells))
 
     def step(self, memory: Memory, state: Tensor, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Read (B, K) words in a state (B, K, ...).
@@ -82,7 +112,11 @@ class Decoder(nn.Module, ABC):
         hidden, context, gated_attention, state = self._advance(
             memory, state, self._embed(memory, words)
         )
-        return self._logits(hidden, context, words, memory.hints[:, None]), state, gated_attention
+        return (
+            self._logits(hidden, context, words, memory.logit_bias[:, None]),
+            state,
+            gated_attention,
+        )
 
     def forward(
         self, memory: Memory, words: Tensor, style: Tensor | None = None
@@ -96,12 +130,12 @@ class Decoder(nn.Module, ABC):
         inputs = self._embed(memory, words.flatten(1)).unflatten(1, words.shape[1:])
         inputs = inputs if style is None else inputs + style[:, :, None]
         hidden, context, gated_attention = self._read(memory, inputs)
-        hints = memory.hints[present.nonzero()[:, 0]]
-        logits = self._logits(hidden[present], context[present], words[present], hints)
+        bias = memory.logit_bias[present.nonzero()[:, 0]]
+        logits = self._logits(hidden[present], context[present], words[present], bias)
         return logits, gated_attention[..., : -self.spec.memory_size]
 
     def maps(self, memory: Memory, words: Tensor, gated_attention: Tensor) -> tuple[Tensor, Tensor]:
-        """For (B, T) words: plain attention, and what each cell added to the logit. (B, T, N)."""
+        """For (B, T) words: raw attention, and what each cell added to the logit. (B, T, N)."""
         attention, gate = gated_attention.tensor_split([-self.spec.memory_size], dim=-1)
         direction = gate * (self._word_vectors[words] @ self.from_context.weight)  # (B, T, M)
         return attention.float(), attention.float() * (direction @ memory.cells.mT)
@@ -141,10 +175,24 @@ class Decoder(nn.Module, ABC):
             1, hidden.shape[1:-1]
         )
 
-    def _logits(self, hidden: Tensor, context: Tensor, words: Tensor, hints: Tensor) -> Tensor:
+    def _logits(self, hidden: Tensor, context: Tensor, words: Tensor, bias: Tensor) -> Tensor:
         mixed = self.from_hidden(self.dropout(hidden)) + self.from_context(self.dropout(context))
         logits = nn.functional.linear(mixed, self._word_vectors, self.word_bias)
-        if not self.hints:
+        if not self.logit_bias:
             return logits
-        logits = logits.addcmul(self.hints.trust(hidden), hints[..., : self.vocabulary_size])
-        return self.hints.complete(logits, words, hints)
+        logits = logits.addcmul(self.logit_bias.trust(hidden), bias[..., : self.vocabulary_size])
+        return self.logit_bias.complete(logits, words, bias)
+
+
+def _to_stored(_: nn.Module, state: dict[str, Tensor], prefix: str, *__: object) -> None:
+    _rename(state, prefix, _STORED_NAMES)
+
+
+def _from_stored(_: nn.Module, state: dict[str, Tensor], prefix: str, *__: object) -> None:
+    _rename(state, prefix, {stored: own for own, stored in _STORED_NAMES.items()})
+
+
+def _rename(state: dict[str, Tensor], prefix: str, names: dict[str, str]) -> None:
+    for key in [key for key in state if key.startswith(prefix)]:
+        part, dot, rest = key.removeprefix(prefix).partition(".")
+        state[prefix + names.get(part, part) + dot + rest] = state.pop(key)

@@ -1,11 +1,11 @@
 """The kinds of decoder, by the name that a manifest gives."""
 
+from swincap.analysis.tagger import Tagger
 from swincap.decoders.decoder import Decoder
+from swincap.decoders.logit_bias import TagBias
 from swincap.decoders.lstm import LstmDecoder
-from swincap.decoders.tag_hints import TagHints
 from swincap.decoders.transformer import TransformerDecoder
 from swincap.specs import DecoderSpec
-from swincap.tags.tagger import Tagger
 from swincap.text.vocabulary import Vocabulary
 
 DECODERS: dict[str, type[Decoder]] = {
@@ -27,5 +27,5 @@ def decoder_for(
     if spec.tag_hints:
         if tagger is None:
             raise ValueError("the decoder takes hints from a tagger, and there is none")
-        decoder.hints = TagHints(spec, tagger, vocabulary)
+        decoder.logit_bias = TagBias(spec, tagger, vocabulary)
     return decoder

@@ -18,8 +18,8 @@ class TransformerDecoder(Decoder):
         super().__init__(spec, feature_size, vocabulary_size)
         H = spec.hidden_size
         self.widen = nn.Linear(spec.embedding_size, H)
-        self.places = nn.Parameter(0.3 * torch.randn(MAX_LENGTH + 1, H))
-        self.seen = nn.Linear(spec.memory_size, spec.layers * 2 * H)
+        self.position_embeddings = nn.Parameter(0.3 * torch.randn(MAX_LENGTH + 1, H))
+        self.cross_attention_projection = nn.Linear(spec.memory_size, spec.layers * 2 * H)
         self.blocks = nn.ModuleList(_Block(H, spec.dropout / 2) for _ in range(spec.layers))
         self.last_norm = nn.LayerNorm(H)
 
@@ -29,8 +29,10 @@ class TransformerDecoder(Decoder):
 
     def _prepare(self, cells: Tensor) -> Tensor:
         """(B, N, layers, 2 * H): the cells' keys and values for each layer."""
-        seen: Tensor = self.seen(cells).unflatten(-1, (self.spec.layers, -1))
-        return seen
+        cells_keys_values: Tensor = self.cross_attention_projection(cells).unflatten(
+            -1, (self.spec.layers, -1)
+        )
+        return cells_keys_values
 
     def _advance(
         self, memory: Memory, state: Tensor, inputs: Tensor
@@ -44,11 +46,11 @@ class TransformerDecoder(Decoder):
 
     def _extend(self, memory: Memory, state: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
         done, pasts = state.shape[3], []
-        stream = self.widen(inputs) + self.places[done : done + inputs.shape[2]]
-        for block, past, seen in zip(
+        stream = self.widen(inputs) + self.position_embeddings[done : done + inputs.shape[2]]
+        for block, past, cells_keys_values in zip(
             self.blocks, state.unbind(2), memory.extra.unbind(2), strict=True
         ):
-            stream, past = block(stream, past, seen)
+            stream, past = block(stream, past, cells_keys_values)
             pasts.append(past)
         return self.last_norm(stream), torch.stack(pasts, 2)
 
@@ -65,13 +67,15 @@ class _Block(nn.Module):
             nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
         )
 
-    def forward(self, stream: Tensor, past: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, stream: Tensor, past: Tensor, cells_keys_values: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """Takes either whole sentences and no past, or one more word of each."""
         queries, new = self.to_words(stream).tensor_split([stream.shape[-1]], -1)
         past = torch.cat([past, new], 2)
         words = self._attend(queries.flatten(0, 1), past.flatten(0, 1), stream.shape[2] > 1)
         stream = stream + self.dropout(self.from_words(words)).view(stream.shape)
-        cells = self._attend(self.to_cells(stream).flatten(1, 2), seen, False)
+        cells = self._attend(self.to_cells(stream).flatten(1, 2), cells_keys_values, False)
         stream = stream + self.dropout(self.from_cells(cells)).view(stream.shape)
         return stream + self.dropout(self.feed(stream)), past
 

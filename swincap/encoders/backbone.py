@@ -10,9 +10,8 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from swincap.encoders.adapters import merged
 from swincap.encoders.families import family_of
-from swincap.encoders.weights import checked, load_weights, locate
+from swincap.encoders.weights import checked, load_weights, locate, merged
 from swincap.errors import ModelError
 from swincap.specs import EncoderSpec, Preprocessing
 

@@ -1,8 +1,4 @@
-"""Export an encoder to ONNX for the CPU: `python -m swincap.encoders.export SPEC_JSON TARGET`.
-
-It runs as a process of its own. The exporter patches PyTorch's global state while it traces,
-and keeps hundreds of megabytes afterwards, neither of which a running service can afford.
-"""
+"""Export an encoder to ONNX for the CPU: `python -m swincap.encoders.export SPEC_JSON TARGET`."""
 
 import sys
 from pathlib import Path
@@ -14,7 +10,7 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from PIL import Image
 
 from swincap.encoders.backbone import Backbone, load_backbone
-from swincap.encoders.onnx_encoder import OnnxEncoder
+from swincap.encoders.encoder import OnnxEncoder
 from swincap.errors import ModelError, SwincapError
 from swincap.specs import EncoderSpec
 
@@ -25,7 +21,7 @@ _LEAST_COSINE = 0.9
 def export(spec: EncoderSpec, target: Path) -> None:
     """An encoder that int8 would spoil is exported in fp32."""
     backbone = load_backbone(spec)
-    for write in [_write_int8] * (spec.cpu_precision == "int8") + [_write_fp32]:
+    for write in [_write_int8, _write_fp32] if spec.cpu_precision == "int8" else [_write_fp32]:
         write(backbone, spec, target)
         if (cosine := agreement(backbone, target, spec.preprocessing.size)) >= _LEAST_COSINE:
             return

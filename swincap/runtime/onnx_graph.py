@@ -29,7 +29,7 @@ class Graph:
         return self.ops(1, kind, *inputs, **attributes)[0]
 
     def ops(self, outputs: int, kind: str, *inputs: Any, **attributes: Any) -> list[str]:
-        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
         results = [next(self._names) for _ in range(outputs)]
         self._nodes.append(helper.make_node(kind, names, results, **attributes))
         return results
@@ -73,7 +73,7 @@ class Graph:
             opset_imports=[helper.make_opsetid("", 23), helper.make_opsetid(RUNTIME_OPS, 1)],
         )
 
-    def _constant(self, value: Any) -> str:
+    def constant(self, value: Any) -> str:
         name = next(self._names)
         self._constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name

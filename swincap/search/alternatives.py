@@ -15,16 +15,16 @@ def alternatives(
     results: Sequence[SearchResult],
     count: int,
     function_words: Tensor,
-    marks: Container[int] = (),
+    punctuation: Container[int] = (),
 ) -> list[list[Hypothesis]]:
     """For each photo, `count` more sentences: each by a search that shuns the words used so far.
 
     `function_words` (V,) is 1 for words such as "a" and "of", which any sentence needs. Two
-    sentences that differ in `marks` alone count as one.
+    sentences that differ in `punctuation` alone count as one.
     """
 
     def words_in(sentence: Hypothesis) -> list[int]:
-        return [word for word in sentence.words if word not in marks]
+        return [word for word in sentence.words if word not in punctuation]
 
     chosen = [each.hypotheses[:1] for each in results]
     penalties = torch.zeros(len(results), len(function_words), device=function_words.device)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from swincap.decoders.decoder import Memory
-from swincap.decoders.steppers.protocol import Stepper
+from swincap.decoders.steppers import Stepper
 from swincap.text.vocabulary import END, PAD
 
 
@@ -76,9 +76,9 @@ def _maps(
     words: Tensor,
     gated_attention: list[Tensor],
 ) -> tuple[Tensor, Tensor]:
-    """Plain attention, and evidence: each cell's share of what attention added to the logit.
+    """Raw attention, and evidence: each cell's share of what attention added to the logit.
 
-    Plain weights gather on background cells, so they stand in only where no cell added anything.
+    Raw weights gather on background cells, so they stand in only where no cell added anything.
     """
     each = [
         s.maps(m, words, g) for s, m, g in zip(steppers, memories, gated_attention, strict=True)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from swincap.decoders.decoder import Memory
-from swincap.decoders.steppers.protocol import Stepper
+from swincap.decoders.steppers import Stepper
 from swincap.search.backtracking import SearchResult, Step, backtrack, mean_over_decoders
 from swincap.search.rules import Rules
 from swincap.specs import SearchSpec

@@ -26,13 +26,13 @@ class Rules:
         dangling: Sequence[int] = (),
         gendered: Sequence[Sequence[int]] = (),
         things: Sequence[Sequence[int]] = (),
-        marks: Sequence[int] = (),
+        punctuation: Sequence[int] = (),
         stops: Sequence[int] = (),
     ) -> None:
         """`gendered` holds triples, as a `Language` does.
 
-        Each of `things`, a singular and its plural, is named once. The rules look past `marks`,
-        which are not words. `stops` are those that end a sentence.
+        Each of `things`, a singular and its plural, is named once. The rules look past
+        `punctuation` tokens, of which `stops` are those that end a sentence.
         """
         by_length: defaultdict[int, list[Sequence[int]]] = defaultdict(list)
         for phrase in banned:
@@ -40,19 +40,16 @@ class Rules:
         usable = [each for each in gendered if [each[-1]] not in map(list, by_length.get(1, []))]
         self._gendered = torch.tensor(usable, device=device).long().view(-1, 3).T.flatten()
         self._always = torch.zeros(vocabulary_size, device=device)
-        self._always[
-            [*range(len(SPECIALS)), *(word for (word,) in by_length.pop(1, []))]
-        ] = -math.inf
+        never = [*range(len(SPECIALS)), *(word for (word,) in by_length.pop(1, []))]
+        self._always[never] = -math.inf
         self._always[END] = 0
         self._phrases = [torch.tensor(each, device=device) for each in by_length.values()]
-        self._dangling = torch.zeros(
-            vocabulary_size, device=device
-        )  # what it costs to end on a word
+        self._dangling = torch.zeros(vocabulary_size, device=device)  # the cost of ending on each
         self._dangling[list(dangling)] = _SOFT_PENALTY
-        self._marks = None  # (V,): true of a mark
-        if marks:
-            self._marks = torch.zeros(vocabulary_size, dtype=torch.bool, device=device)
-            self._marks[list(marks)] = True
+        self._punctuation = None  # (V,): true of a punctuation token
+        if punctuation:
+            self._punctuation = torch.zeros(vocabulary_size, dtype=torch.bool, device=device)
+            self._punctuation[list(punctuation)] = True
         self._ends = torch.tensor([END, *stops], device=device)
         self._things = None  # (V, 2): the words that each word rules out, or else PAD
         if things:
@@ -72,14 +69,14 @@ class Rules:
             scores -= self._dangling
         if position == 0:
             scores[..., END] = -math.inf
-            if self._marks is not None and spec.max_length == 1:
-                scores.masked_fill_(self._marks, -math.inf)
+            if self._punctuation is not None and spec.max_length == 1:
+                scores.masked_fill_(self._punctuation, -math.inf)
             return scores
-        if self._marks is not None:
-            history = self._without_marks(scores, history, self._marks)
+        if self._punctuation is not None:
+            history = self._without_punctuation(scores, history, self._punctuation)
         ends = self._ends.expand(*history.shape[:2], -1)
         scores.scatter_add_(-1, ends, self._dangling[history[..., -1:]].neg_().expand_as(ends))
-        if self._things is not None and spec.no_repeat:
+        if self._things is not None:
             named = self._things[history].flatten(-2)
             scores.scatter_(-1, named, scores.gather(-1, named).sub_(_SOFT_PENALTY))
         if 0 < spec.no_repeat <= position:
@@ -90,13 +87,15 @@ class Rules:
         return scores
 
     @staticmethod
-    def _without_marks(scores: Tensor, history: Tensor, marks: Tensor) -> Tensor:
+    def _without_punctuation(scores: Tensor, history: Tensor, punctuation: Tensor) -> Tensor:
         """PAD, then the words. Also sees to it that a word follows an opening mark."""
-        is_mark = marks[history]
+        is_punctuation = punctuation[history]
         if history.shape[-1] == 1:
-            scores.masked_fill_(is_mark & marks, -math.inf)
-            scores[..., END].masked_fill_(is_mark[..., 0], -math.inf)
-        return history.masked_fill(is_mark, PAD).gather(-1, (~is_mark).byte().argsort(stable=True))
+            scores.masked_fill_(is_punctuation & punctuation, -math.inf)
+            scores[..., END].masked_fill_(is_punctuation[..., 0], -math.inf)
+        return history.masked_fill(is_punctuation, PAD).gather(
+            -1, (~is_punctuation).byte().argsort(stable=True)
+        )
 
     def _avoid_guessed_gender(self, scores: Tensor, log_probs: Tensor, certainty: float) -> None:
         """Where "man" and "woman" are both likely, "person" takes their probability."""

@@ -1,7 +1,9 @@
-"""What this process may really use: cores, a device and a cache folder."""
+"""What this process may really use: cores, memory, a device and a cache folder."""
 
+import ctypes
 import logging
 import os
+import sys
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -14,10 +16,19 @@ from swincap.errors import InvalidOptionError
 DeviceName: TypeAlias = Literal["auto", "cpu", "cuda"]
 Backend: TypeAlias = Literal["eager", "onnx", "cuda-graph"]  # what runs a module on its device
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LARGE, _KEPT = 2**21, 2**24  # bytes
+
 
 def usable_cores() -> int:
     """Follows CPU affinity and a container's CPU limit, which `os.cpu_count` does not."""
     return int(loky.cpu_count())
+
+
+def has_amx() -> bool:
+    """Whether the CPU has Intel's matrix unit, for both bfloat16 and int8."""
+    found = torch.cpu.get_capabilities()
+    return bool(found.get("amx_bf16") and found.get("amx_int8"))
 
 
 def pick_device(name: DeviceName) -> torch.device:
@@ -46,3 +57,21 @@ def cache_folder(given: str | os.PathLike[str] | None = None) -> Path:
 
 def precision_on(device: torch.device) -> torch.dtype:
     return torch.float16 if device.type == "cuda" else torch.float32
+
+
+def return_large_blocks() -> None:
+    """Have glibc give large freed blocks back to the system. Elsewhere this does nothing.
+
+    By default it learns to keep blocks of up to 32 MiB, so a burst of uploads would never leave.
+    """
+    _call_libc("mallopt", _M_MMAP_THRESHOLD, _LARGE)
+    _call_libc("mallopt", _M_TRIM_THRESHOLD, _KEPT)
+
+
+def return_free_memory() -> None:
+    _call_libc("malloc_trim", 0)
+
+
+def _call_libc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)

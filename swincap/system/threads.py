@@ -1,6 +1,9 @@
 """How the cores are shared: PyTorch's own threads, and long streams of work."""
 
+import contextlib
 import functools
+import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -28,6 +31,16 @@ def share_cores(*, among: Literal["photos", "operations"]) -> None:
 def _threads_at_start() -> int:
     """PyTorch's own choice, which follows OMP_NUM_THREADS."""
     return torch.get_num_threads()
+
+
+def lower_priority() -> None:
+    """Of the calling thread, which then gets about a quarter of a core that another wants.
+
+    Only Linux has a priority for each thread.
+    """
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.nice(5)
 
 
 def map_chunks(

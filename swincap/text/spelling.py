@@ -1,8 +1,8 @@
 """Captions as typed: to tokens and back, with nothing lost.
 
-A word's token is its lower-case form, so "Dog" and "dog" share what is learned. All else is a mark:
-what stands between two words, where that is not the usual space, or after a word, a caret and its
-spelling, where that is not its usual one.
+A word's token is its lower-case form, so "Dog" and "dog" share what is learned. Every other token
+counts as punctuation. It is what stands between two words, where that is not the usual space. Or it
+is a caret and the spelling of the word before it, where that is not the word's usual one.
 So "An X-ray (left)." is `an`, `x-ray`, ` (`, `left`, `).`
 """
 
@@ -53,7 +53,7 @@ def is_spelling(token: str) -> bool:
 
 
 def is_stop(token: str) -> bool:
-    """Whether it is a mark that can end a caption."""
+    """Whether it is punctuation that can end a caption."""
     return not (is_word(token) or is_spelling(token)) and bool(_STOP.search(token))
 
 
@@ -91,21 +91,24 @@ class Speller:
         tokens, usual_gaps = [], _usual_gaps(words)
         for place, usual in enumerate(self._usual_words(words, caption.gaps)):
             gap, typed = caption.gaps[place], caption.words[place]
-            tokens += [gap] * (gap != usual_gaps[place]) + [words[place]]
-            tokens += [_SPELLED + typed] * (typed != usual)
-        return tokens + [caption.gaps[-1]] * bool(caption.gaps[-1])
+            if gap != usual_gaps[place]:
+                tokens.append(gap)
+            tokens.append(words[place])
+            if typed != usual:
+                tokens.append(_SPELLED + typed)
+        return [*tokens, caption.gaps[-1]] if caption.gaps[-1] else tokens
 
     def join(self, tokens: Sequence[str]) -> tuple[str, Spans]:
-        """The caption, and each word's span in it. A mark that is out of place is passed over."""
-        words, marks, typed = list[str](), dict[int, str](), dict[int, str]()
+        """The caption, and each word's span in it. A token that is out of place is passed over."""
+        words, punctuation, typed = list[str](), dict[int, str](), dict[int, str]()
         for token in tokens:
             if is_word(token):
                 words.append(token)
             elif not is_spelling(token):
-                marks[len(words)] = token
+                punctuation[len(words)] = token
             elif words and self._token_of(token[1:]) == words[-1]:
                 typed[len(words) - 1] = token[1:]
-        gaps = [marks.get(place, gap) for place, gap in enumerate(_usual_gaps(words))]
+        gaps = [punctuation.get(place, gap) for place, gap in enumerate(_usual_gaps(words))]
         text, spans = "", []
         for place, usual in enumerate(self._usual_words(words, gaps)):
             start = len(text) + len(gaps[place])

@@ -32,6 +32,10 @@ def tokenize(sentence: str, language: str, *, keep_numbers: bool) -> list[str]:
     return [rules.respell(word) for word in words]
 
 
+def word_spans(sentence: str) -> Spans:
+    return [word.span() for word in _WORD.finditer(sentence)]
+
+
 def without_markup(sentence: str) -> str:
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), _MARKUP.sub(" ", sentence))
 

@@ -20,7 +20,7 @@ class Vocabulary:
         return len(self._tokens)
 
     @property
-    def marks(self) -> list[int]:
+    def punctuation(self) -> list[int]:
         """The tokens that are not words, in a model that writes captions as typed."""
         return self.encode(token for token in self.words if not is_word(token))
 

@@ -98,10 +98,10 @@ def in_process(log, *flags, command=(BIN / "swincap",), **options):
 class Gate:
     """Stands before a server's real encoder, to hold it, count its work, or fail it."""
 
-    def __init__(self, server, batch_size=1):
-        model = server.service.registry.models[server.service.registry.default]
-        self._encoder, model.encoder = model.encoder, self
-        self.batch_size, self.device = batch_size, self._encoder.device
+    def __init__(self, server, batch_size=1, model=None):
+        model = server.service.registry.models[model or server.service.registry.default]
+        self._encoder, model.encoder, model.encoder_batch_size = model.encoder, self, batch_size
+        self.device, self.parameters = self._encoder.device, self._encoder.parameters
         self.open = threading.Event()
         self.calls, self.alone = [], []
         self.fault = lambda photos: None

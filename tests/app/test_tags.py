@@ -1,4 +1,4 @@
-"""Tags, kinds and plain captions, through the service, the library and folder runs."""
+"""Tags, kinds and template captions, through the service, the library and folder runs."""
 
 import csv
 import json
@@ -38,7 +38,7 @@ def test_the_options_of_tags(tagging, server):
     assert (untagged["tags"], untagged["kind"]) == ([], None)
 
 
-def test_what_is_no_photo_gets_a_plain_caption_with_tokens(tagged):
+def test_what_is_no_photo_gets_a_template_caption_with_tokens(tagged):
     drawing, blank = Captioner.load(tagged).caption_many(
         [scene("green"), BLANK], tags=3, num_captions=3
     )
@@ -52,7 +52,7 @@ def test_what_is_no_photo_gets_a_plain_caption_with_tokens(tagged):
     assert blank.low_confidence and not drawing.low_confidence
 
 
-def test_plain_captions_and_tags_obey_bans_and_the_length(tagged):
+def test_template_captions_and_tags_obey_bans_and_the_length(tagged):
     captioner, green = Captioner.load(tagged, banned_words="Avocado, tomatoes"), scene("green")
     result = captioner.caption(green, tags=3)
     assert result.caption == "A drawing." and {tag.name for tag in result.tags} <= {"ocean"}

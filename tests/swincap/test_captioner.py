@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from swincap import BrokenImageError, Captioner, InvalidOptionError, UnknownModelError
-from swincap.captions.boxes import box_around
+from swincap.captions.sentences import box_around
 from tests.scenes import KINDS, encoded, scene, sentence
 
 

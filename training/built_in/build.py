@@ -7,18 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from swincap.analysis.kinds import Kind
 from swincap.bundles.bundle import Bundle
-from swincap.bundles.manifest import FORMAT_VERSION
 from swincap.bundles.reading import read_bundle
 from swincap.bundles.store import BUILT_IN
 from swincap.specs import SearchSpec
 from swincap.system.commands import new_program, run
-from swincap.tags.kinds import Kind
 from training.built_in import photos
 from training.built_in.cell_probes import with_cell_probes
+from training.built_in.confidence import with_everyday_confidence
 from training.built_in.corpus import Written, corpus_of, rows_for, written_captions
 from training.built_in.fast import share_files, with_fast_encoder
-from training.built_in.judges import with_everyday_judge
 from training.built_in.kinds import fit_kinds
 from training.built_in.sets import Features, Sets
 from training.built_in.taggers import fit_siglip_tagger, fit_swin_tagger
@@ -29,7 +28,6 @@ from training.data.photo_check import check_photos
 from training.data.readers.rows import ColumnNames
 from training.data.sources import gather
 from training.evaluation.calibration import calibrate
-from training.evaluation.captioning import Evaluator
 from training.recipe import Recipe, build_recipe
 from training.runs.context import RunContext
 from training.runs.publishing import publish
@@ -66,16 +64,16 @@ _WORDS: dict[str, dict[str, Any]] = {
     "en": {"encoder": "swin-t", "epochs": 3, "weight": "retrieved=0.5"},
 }
 _SEARCH: dict[str, dict[str, Any]] = {  # chosen on the dev photos, once the words were learned
-    "en-large": {"caution": 2.0},
-    "en": {"caution": 4.0},
+    "en-large": {"caution": 2.0, "trim_endings": True},
+    "en": {"caution": 4.0, "trim_endings": True},
 }
 _TEACHERS_CAUTION = 0.5
 
 
 @program.command()
 def en_large(data: Path, runs: Path) -> None:
-    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as plain:
-        sets, written, context = _train_teacher(data, runs, plain)
+    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as shared:
+        sets, written, context = _train_teacher(data, runs, shared)
         corpus = corpus_of(sets, [written], context.cache)
         finish("en-large", runs / "en-large-words", corpus, data, context)
 
@@ -83,14 +81,14 @@ def en_large(data: Path, runs: Path) -> None:
 @program.command()
 def en(data: Path, runs: Path) -> None:
     """Taught by the run of en-large, which is trained first if need be."""
-    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as plain:
-        sets, written, _ = _train_teacher(data, runs, plain)
-        teacher, swin = read_bundle(runs / "en-large-words"), Features("swin-t", plain)
+    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as shared:
+        sets, written, _ = _train_teacher(data, runs, shared)
+        teacher, swin = read_bundle(runs / "en-large-words"), Features("swin-t", shared)
         assert teacher.tagger
-        corpus = corpus_of(sets, [written, taught_captions(teacher, sets, plain)], plain.cache)
+        corpus = corpus_of(sets, [written, taught_captions(teacher, sets, shared)], shared.cache)
         tagger = fit_swin_tagger(sets, sets.siglip, swin, teacher.tagger)
         kinds = fit_kinds(data, swin, sets.training_photos)
-        context = replace(plain, tagger=tagger, kinds=kinds, teacher=teacher)
+        context = replace(shared, tagger=tagger, kinds=kinds, teacher=teacher)
         learn_words("en", corpus, runs, context)
         finish("en", runs / "en-words", corpus, data, context)
 
@@ -100,8 +98,8 @@ def en_fast(data: Path, runs: Path) -> None:
     """From the store's en."""
     with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as context:
         teacher, sets = read_bundle(BUILT_IN / "en"), Sets(data, Features("siglip", context))
-        evaluator = Evaluator(teacher, context.open_encoder(teacher.encoder), context.cache)
-        bundle = with_fast_encoder(teacher, sets, evaluator, runs / "en-fast")
+        inspector = context.inspector_of(teacher)
+        bundle = with_fast_encoder(teacher, sets, inspector, runs / "en-fast")
         held_out = Corpus([each for each in sets.coco + sets.flickr if each.split != "train"])
         _ship("en-fast", bundle, held_out, _recipe("en-fast", {}), context, _ENGLISH)
         share_files(BUILT_IN / "en-fast", teacher)
@@ -109,13 +107,13 @@ def en_fast(data: Path, runs: Path) -> None:
 
 @program.command()
 def vi(data: Path, trained: Path) -> None:
-    """Give a trained vi the kinds of the store's en, and a judge from the dev photos of sports-vi.
+    """Give a trained vi the kinds of the store's en, and a confidence fitted on sports-vi.
 
     The sets that people captioned have too few dev photos for one.
     """
     with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as context:
         bundle = replace(read_bundle(trained), kinds=read_bundle(BUILT_IN / "en").kinds)
-        evaluator = Evaluator(bundle, context.open_encoder(bundle.encoder), context.cache)
+        inspector = context.inspector_of(bundle)
         recipe = _recipe("vi", {})
         sport = gather([data / "sports-vi/captions.csv"], [], ColumnNames())
         sets = {"uit-viic": "captions.json", "coco": "captions_vi.json"}
@@ -125,7 +123,7 @@ def vi(data: Path, trained: Path) -> None:
         )
         corpus = check_photos(gather(files, folders, ColumnNames()), context.cache)
         known = Corpus(sport.part("dev") + sport.part("train")[::3] + corpus.part("train"))
-        bundle = calibrate(bundle, known, evaluator)
+        bundle = calibrate(bundle, known, inspector)
         _ship("vi", bundle, corpus, recipe, context, _VIETNAMESE)
 
 
@@ -142,10 +140,12 @@ def de(data: Path, trained: Path) -> None:
 def taught_captions(teacher: Bundle, sets: Sets, context: RunContext) -> Written:
     """What the teacher writes for each photo that has no caption in the style of COCO's."""
     paths = [each.path for each in sets.paragraphs] + sets.objects + sets.scenes + sets.unseen
-    search = teacher.manifest.search.model_copy(update={"caution": _TEACHERS_CAUTION})
+    search = teacher.manifest.search.model_copy(
+        update={"caution": _TEACHERS_CAUTION, "trim_endings": True}
+    )
     teacher = teacher.with_manifest(search=search)
-    evaluator = Evaluator(teacher, context.open_encoder(teacher.encoder), context.cache)
-    captions = map(evaluator.pipeline.writer.text_of, evaluator.search(paths))
+    inspector = context.inspector_of(teacher)
+    captions = map(inspector.generator.text_of, inspector.search(paths))
     return {
         path: rows_for(path, "teacher", [text]) for path, text in zip(paths, captions, strict=True)
     }
@@ -169,10 +169,10 @@ def learn_words(name: str, corpus: Corpus, runs: Path, context: RunContext) -> N
 def finish(name: str, trained: Path, corpus: Corpus, data: Path, context: RunContext) -> None:
     recipe, bundle = _recipe(name, _SEARCH[name]), read_bundle(trained)
     bundle = bundle.with_manifest(search=recipe.part(SearchSpec))
-    evaluator = Evaluator(bundle, context.open_encoder(bundle.encoder), context.cache)
-    bundle = with_everyday_judge(bundle, corpus, photos.subjects(data, "dev"), evaluator)
+    inspector = context.inspector_of(bundle)
+    bundle = with_everyday_confidence(bundle, corpus, photos.subjects(data, "dev"), inspector)
     assert bundle.tagger
-    bundle = replace(bundle, tagger=with_cell_probes(bundle.tagger, data, evaluator))
+    bundle = replace(bundle, tagger=with_cell_probes(bundle.tagger, data, inspector))
     _ship(name, bundle, corpus, recipe, context, _ENGLISH)
 
 
@@ -186,10 +186,10 @@ def _ship(
     corpus: Corpus,
     recipe: Recipe,
     context: RunContext,
-    plain: dict[Kind, list[str]],
+    templates: dict[Kind, list[str]],
 ) -> None:
     bundle = bundle.with_manifest(
-        format_version=FORMAT_VERSION, version=recipe.version, plain_captions=plain
+        format_version=2, version=recipe.version, plain_captions=templates
     )
     publish(replace(bundle, folder=BUILT_IN / name), corpus, recipe, context, [])
 

@@ -6,23 +6,23 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from swincap.analysis.tagger import Tagger
 from swincap.features import cells_of
-from swincap.tags.tagger import Tagger
 from training.built_in import photos
 from training.built_in.sets import coco
 from training.built_in.taggers import COCO_NAMES
-from training.evaluation.captioning import Evaluator
+from training.evaluation.inspection import Inspector
 
 _SIDE, _RIDGE = 7, 0.1
 
 
-def with_cell_probes(tagger: Tagger, data: Path, evaluator: Evaluator) -> Tagger:
+def with_cell_probes(tagger: Tagger, data: Path, inspector: Inspector) -> Tagger:
     """A ridge regression from a cell to how much of it a box covers, summed photo by photo."""
     boxes, width = photos.coco_boxes(data), tagger.weight.shape[1]
     names = sorted({name for each in boxes.values() for name in each})
     gram, moments = torch.zeros(width, width), torch.zeros(len(names), width)
     for path in (each.path for each in coco(data) if each.split == "train"):
-        cells = cells_of(evaluator.features([path]))[0].float().cpu()
+        cells = cells_of(inspector.features([path]))[0].float().cpu()
         cells = cells - cells.mean(0)
         gram.addmm_(cells.T, cells)
         for name, own in boxes[int(path.stem)].items():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from swincap.tags.tagger import Tagger
+from swincap.analysis.tagger import Tagger
 from training.built_in.retrieval import Retriever
 from training.built_in.sets import Features, Sets, example_of, sentences_of
 from training.built_in.short_captions import ShortCaptions
@@ -57,7 +57,8 @@ def _add_short_captions(
             if tags[tag] < _SURE or listed[tag].section == "activity":
                 continue
         written[path] += rows_for(path, "short", short(vector[0], listed[tag], float(tags[person])))
-        like_coco += [path] * (tag in tagger.probed)
+        if tag in tagger.probed:
+            like_coco.append(path)
     return like_coco
 
 

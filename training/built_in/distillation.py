@@ -13,11 +13,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, kl_div, linear, mse_loss
 
-from swincap.encoders.adapters import DOWN, UP
+from swincap.analysis.tagger import Tagger
 from swincap.encoders.backbone import Backbone
+from swincap.encoders.weights import DOWN, UP
 from swincap.images import read_photo
-from swincap.tags.tagger import Tagger
-from training.fitting.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
+from training.fitting.checkpoints import (
+    Checkpoint,
+    load_checkpoint,
+    restore,
+    save_checkpoint,
+    state_of,
+)
 
 _RANK = 16
 _PHOTOS_A_STEP = 8
@@ -40,6 +46,7 @@ def distil(
     for name, tensor in saved.weights.items():
         adapter[name].data.copy_(tensor)
     optimizer = torch.optim.Adam(adapter.values(), betas=(0.9, 0.99), fused=True)
+    restore(optimizer, saved.optimizer)
     progress, total = saved.progress, len(photos) // _PHOTOS_A_STEP
     while progress.step < total:
         step = progress.step
@@ -57,7 +64,8 @@ def distil(
         if progress.step % _STEPS_BETWEEN_SAVES == 0 or progress.step == total:
             _log.info("Step %d/%d  loss %.4f", progress.step, total, np.mean(progress.losses))
             progress.losses = []
-            save_checkpoint(file, Checkpoint(progress, {k: v.detach() for k, v in adapter.items()}))
+            weights = {name: tensor.detach() for name, tensor in adapter.items()}
+            save_checkpoint(file, Checkpoint(progress, weights, optimizer=state_of(optimizer)))
     return {name: tensor.detach() for name, tensor in adapter.items()}
 
 

@@ -1,26 +1,26 @@
 """en-fast: all of `en` but its encoder, which is taught to do with half the pixels."""
 
+import hashlib
 import random
 from pathlib import Path
 
 import safetensors.torch
 
 from swincap.bundles.bundle import Bundle
-from swincap.bundles.manifest import ADAPTER, MANIFEST
-from swincap.bundles.reading import read_bundle
+from swincap.bundles.manifest import ADAPTER, MANIFEST, Manifest
 from swincap.encoders.backbone import load_backbone
 from swincap.encoders.weights import sha256_of
 from swincap.specs import Adapter
 from training.built_in import photos
 from training.built_in.distillation import distil
 from training.built_in.sets import Sets
-from training.evaluation.captioning import Evaluator
+from training.evaluation.inspection import Inspector
 
 _SIZE = 160
 _PHOTOS = {"described": 4000, "others": 2600, "not photos": 600}
 
 
-def with_fast_encoder(teacher: Bundle, sets: Sets, evaluator: Evaluator, folder: Path) -> Bundle:
+def with_fast_encoder(teacher: Bundle, sets: Sets, inspector: Inspector, folder: Path) -> Bundle:
     """The adapter lies in `folder` until the bundle is written."""
     assert teacher.tagger
     pools = {
@@ -33,9 +33,11 @@ def with_fast_encoder(teacher: Bundle, sets: Sets, evaluator: Evaluator, folder:
     smaller = teacher.encoder.preprocessing.model_copy(update={"size": _SIZE})
     spec = teacher.encoder.model_copy(update={"preprocessing": smaller})
     folder.mkdir(parents=True, exist_ok=True)
-    progress, file = folder / "checkpoint.safetensors", folder.resolve() / ADAPTER
+    names = [path.relative_to(sets.data).as_posix() for path in chosen]
+    identity = hashlib.sha256(repr((teacher.digest, spec.fingerprint, names)).encode()).hexdigest()
+    progress, file = folder / f"checkpoint-{identity[:16]}.safetensors", folder.resolve() / ADAPTER
     tensors = distil(
-        load_backbone(spec), _SIZE, chosen, evaluator.features, teacher.tagger, progress
+        load_backbone(spec), _SIZE, chosen, inspector.features, teacher.tagger, progress
     )
     safetensors.torch.save_file({name: each.half() for name, each in tensors.items()}, file)
     adapter = Adapter(file=str(file), sha256=sha256_of(file))
@@ -44,7 +46,8 @@ def with_fast_encoder(teacher: Bundle, sets: Sets, evaluator: Evaluator, folder:
 
 def share_files(folder: Path, other: Bundle) -> None:
     """Delete those that are the same in the bundle beside it."""
-    manifest = read_bundle(folder).manifest.model_copy(update={"files_from": other.folder.name})
+    stored = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+    manifest = stored.model_copy(update={"files_from": other.folder.name})
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
     for name, _ in manifest.files.items() & other.manifest.files.items():
         (folder / name).unlink()

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from swincap.tags.kinds import KINDS, KindClassifier
+from swincap.analysis.kinds import KINDS, KindClassifier
 from training.built_in import photos
 from training.built_in.sets import Features
 

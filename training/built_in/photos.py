@@ -57,9 +57,10 @@ def uncaptioned(data: Path, sets: dict[str, tuple[int, int]]) -> list[Path]:
         counts, own = Counter[str](), []
         for path in pictures_in(data / "uncaptioned" / name):
             stem = path.stem.removeprefix("COCO_train2014_")
-            if stem not in held_out and (name != "duts" or stem.startswith("n")):
+            if stem not in held_out and (name != "duts" or stem.startswith(("n", "sun_"))):
                 counts[path.parent.name] += 1
-                own += [path] * (counts[path.parent.name] <= of_each)
+                if counts[path.parent.name] <= of_each:
+                    own.append(path)
         if not own:
             raise FileNotFoundError(f"{data / 'uncaptioned' / name} holds no photos.")
         chosen += own[:in_all]

@@ -16,13 +16,13 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-from swincap.tags.mentions import Mentions
-from swincap.tags.tagger import Tagger
+from swincap.analysis.mentions import Mentions
+from swincap.analysis.tagger import Tagger
 from swincap.text.languages.english import English
 from swincap.text.tokens import tokenize
 from training.built_in.sets import Features, Sets
 
-_WIDTH, _STEPS, _PAIRS, _SHARPNESS = 256, 300, 1024, 20
+_WIDTH, _STEPS, _PAIRS, _LOGIT_SCALE = 256, 300, 1024, 20
 _CANDIDATES, _LONGEST, _FEWEST_USES = 80, 13, 10
 _PADDING = re.compile(r"\b(that (is|are)|there (is|are)|this is|shown|(picture|image) of)\b", re.I)
 _SEEN = 0.35  # a tag's confidence
@@ -102,7 +102,7 @@ class Retriever:
         for _ in range(_STEPS):
             rows = torch.randperm(len(pooled))[:_PAIRS]
             scores = (
-                _SHARPNESS * self._of_images(pooled[rows]) @ self._of_texts(bags[rows.numpy()]).T
+                _LOGIT_SCALE * self._of_images(pooled[rows]) @ self._of_texts(bags[rows.numpy()]).T
             )
             optimizer.zero_grad()
             sum(

@@ -10,28 +10,42 @@ from training.built_in.tag_list import Entry
 from training.built_in.taggers import phrase_of
 from training.built_in.text_tower import embed_phrases
 
-_SHARPNESS = 117  # SigLIP's own
+_LOGIT_SCALE = 117  # SigLIP's own
 _COLOURS = "red orange yellow green blue purple pink black white silver wooden".split()
 _NO_COLOUR = "brown grey colorful gold".split()
-_PLAIN = ["on a white background", "in a hand"]
-_INDOORS = ["on a table", "on a wall", "on the floor", "on a shelf", "in a room", *_PLAIN]
+_UNCHANGED = ["on a white background", "in a hand"]
+_INDOORS = ["on a table", "on a wall", "on the floor", "on a shelf", "in a room", *_UNCHANGED]
 _OUTDOORS = ["in the grass", "in the water", "in the snow"]
 # By a section of the tag list: a word for any of its things, and where they tend to be.
 _SETTINGS = {
     "animal": (
         "an animal",
-        [*_OUTDOORS, "on a rock", "in a tree", "on the ground", "in a cage", "on a bed", *_PLAIN],
+        [
+            *_OUTDOORS,
+            "on a rock",
+            "in a tree",
+            "on the ground",
+            "in a cage",
+            "on a bed",
+            *_UNCHANGED,
+        ],
     ),
     "bird": (
         "a bird",
         [*_OUTDOORS, "on a branch", "flying in the sky", "on a rock", "on the ground"],
     ),
     "sea animal": ("a sea animal", ["in the water", "on the sand", "on a rock"]),
-    "insect": ("an insect", ["on a flower", "on a leaf", "on the ground", "on a web", *_PLAIN]),
-    "plant": ("a plant", ["in a garden", "in the grass", "in a forest", "in a pot", *_PLAIN]),
-    "food": ("food", ["on a plate", "in a bowl", "on a table", "in a store", "on a tree", *_PLAIN]),
-    "vehicle": ("a vehicle", [*_OUTDOORS, "on a road", "in the sky", "on the tracks", *_PLAIN[:1]]),
-    "ride": ("a vehicle", [*_OUTDOORS, "on a street", "in a room", *_PLAIN[:1]]),
+    "insect": ("an insect", ["on a flower", "on a leaf", "on the ground", "on a web", *_UNCHANGED]),
+    "plant": ("a plant", ["in a garden", "in the grass", "in a forest", "in a pot", *_UNCHANGED]),
+    "food": (
+        "food",
+        ["on a plate", "in a bowl", "on a table", "in a store", "on a tree", *_UNCHANGED],
+    ),
+    "vehicle": (
+        "a vehicle",
+        [*_OUTDOORS, "on a road", "in the sky", "on the tracks", *_UNCHANGED[:1]],
+    ),
+    "ride": ("a vehicle", [*_OUTDOORS, "on a street", "in a room", *_UNCHANGED[:1]]),
     "structure": (
         "a structure",
         ["in a city", "in a field", "by the water", "at night", "outside"],
@@ -76,6 +90,6 @@ class ShortCaptions:
         if phrases not in self._vectors:
             self._vectors[phrases] = embed_phrases(phrases, self._cache)
         share, index = (
-            (_SHARPNESS * self._vectors[phrases] @ normalize(pooled, dim=0)).softmax(0).max(0)
+            (_LOGIT_SCALE * self._vectors[phrases] @ normalize(pooled, dim=0)).softmax(0).max(0)
         )
         return choices[int(index)] if share >= least else ""

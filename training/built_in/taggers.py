@@ -14,10 +14,10 @@ from timm.data.imagenet_info import ImageNetInfo
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from swincap.analysis.mentions import Mentions
+from swincap.analysis.tagger import Tagger, TagName
 from swincap.encoders.weights import load_weights, locate
 from swincap.features import cells_of
-from swincap.tags.mentions import Mentions
-from swincap.tags.tagger import Tagger, TagName
 from swincap.text.languages.english import English
 from swincap.text.tokens import tokenize
 from training.built_in import photos
@@ -32,9 +32,9 @@ _PLURALS = {"person": "people", "child": "children", "goose": "geese", "knife": 
 _PLURALS |= {"leaf": "leaves", "shelf": "shelves", "wolf": "wolves"}
 _FEWEST_FOR_A_PROBE = 25  # photos that show the tag
 _UNMENTIONED = 0.3  # the weight of "absent" from a caption, where boxes of other photos are surer
-# Off their logits in the softmax, or "playing music" would take a violin's share. Confidences get
-# most of it back.
-_HANDICAPS, _REFUND = {"activity": 4.0, "place": 1.0}, 0.6
+# These are taken off the tags' logits in the softmax, or "playing music" would take a violin's
+# share. Each tag's own confidence then gets most of its offset back.
+_LOGIT_OFFSETS, _OFFSET_RESTORED = {"activity": 4.0, "place": 1.0}, 0.6
 _PROBE_DECAY = 25.0
 
 
@@ -94,11 +94,11 @@ def fit_siglip_tagger(sets: Sets, siglip: Features, cache: Path) -> Tagger:
     some = sets.training_photos[::3]
     means = torch.stack([cells_of(siglip.cache.read([path])[0]).mean(0) for path in some])
     locator, _ = _ridge(means, siglip(some)[:, 0], 0.1)
-    tagger = _tagger(names, [(weight, -_handicaps()[[*tag_of]], tag_of)], locator)
+    tagger = _tagger(names, [(weight, -_logit_offsets()[[*tag_of]], tag_of)], locator)
     labelled = imagenet_tags(sets.objects)
     truth = torch.nn.functional.one_hot(torch.tensor([*labelled.values()]), len(names))
     _calibrate(tagger, siglip([*labelled]), truth.float())
-    tagger.intercept += _REFUND * tagger.slope * _handicaps()
+    tagger.intercept += _OFFSET_RESTORED * tagger.slope * _logit_offsets()
     labels, weights = _peoples_labels(sets, names)
     probed = (labels.sum(0) >= _FEWEST_FOR_A_PROBE).nonzero()[:, 0]
     # The other photos keep the probes from straying on pictures that no caption describes.
@@ -126,14 +126,14 @@ def fit_swin_tagger(sets: Sets, siglip: Features, swin: Features, teacher: Tagge
     tagger, targets = _tagger(teacher.names, classifiers, torch.empty(0)), teacher(taught)
     others = slice(len(sets.described), None)
     _calibrate(tagger, pooled[others], targets[others])
-    tagger.intercept += _REFUND * tagger.slope * _handicaps()
+    tagger.intercept += _OFFSET_RESTORED * tagger.slope * _logit_offsets()
     labels, _ = _peoples_labels(sets, teacher.names)
     targets[: len(labels)] = (targets[: len(labels)] + labels) / 2
     return _with_probes(tagger, pooled, targets, torch.ones_like(targets), teacher.probed)
 
 
-def _handicaps() -> Tensor:
-    return torch.tensor([_HANDICAPS.get(each.section, 0.0) for each in entries()])
+def _logit_offsets() -> Tensor:
+    return torch.tensor([_LOGIT_OFFSETS.get(each.section, 0.0) for each in entries()])
 
 
 def _tagger(

@@ -7,10 +7,13 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from swincap.bundles.reading import read_bundle
+from swincap.bundles.manifest import SMOLVLM
+from swincap.bundles.reading import read_summary
 from swincap.bundles.store import find_model
-from swincap.encoders.factory import open_encoder
-from swincap.specs import MAX_BEAM_SIZE
+from swincap.encoders.encoder import Encoder
+from swincap.models.factory import open_model
+from swincap.models.host import Host
+from swincap.specs import MAX_BEAM_SIZE, EncoderSpec
 from swincap.system.threads import share_cores
 from training.commands.options import (
     CACHE_LIMIT,
@@ -29,6 +32,7 @@ from training.data.readers.rows import ColumnNames
 from training.evaluation.captioning import Evaluator, warn_if_alone
 from training.evaluation.held_out import held_out
 from training.evaluation.scoring import summary
+from training.features.cache import CachedEncoder
 from training.runs.context import RunContext
 
 
@@ -77,14 +81,23 @@ def score_widths(
     *,
     fp32: bool = False,
 ) -> list[dict[str, Any]]:
-    bundle, cache = read_bundle(find_model(model, cache=context.cache)), context.cache
-    split, examples = held_out(bundle.manifest, source, images or [], names, split, cache)
+    cache = context.cache
+    folder = find_model(model, cache=cache)
+    head = read_summary(folder).head
+    split, examples = held_out(head, source, images or [], names, split, cache)
     warn_if_alone(split, examples)
     share_cores(among="photos")
-    encoder = open_encoder(bundle.encoder, context.processes.device, cache, reference=fp32)
-    evaluator, own_width = Evaluator(bundle, encoder, cache), bundle.manifest.search.beam_size
+    host = _CachingHost(context.processes.device, cache, reference=fp32)
+    evaluator = Evaluator(open_model(folder, host))
     return [
-        {"split": split, "photos": len(examples), "beam_size": width or own_width}
+        {"split": split, "photos": len(examples), "beam_size": width or head.beam_size}
         | evaluator.score(examples, width)
         for width in widths
     ]
+
+
+class _CachingHost(Host):
+    def encoder(self, spec: EncoderSpec) -> Encoder:
+        """With its features kept, but for a vision-language model's, which take 3 MB a photo."""
+        encoder = super().encoder(spec)
+        return encoder if spec.family == SMOLVLM else CachedEncoder(encoder, self.cache)

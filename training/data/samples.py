@@ -15,7 +15,7 @@ from training.data.notices import Notices
 from training.data.readers.rows import Row
 from training.data.sentences import with_sentences
 from training.data.sources import files_named
-from training.data.tokenizing import plain_tokens, typed_tokens
+from training.data.tokenizing import lower_case_tokens, typed_tokens
 from training.errors import DataError
 from training.recipe import Recipe
 
@@ -53,7 +53,7 @@ def prepare_samples(
     if recipe.as_typed:
         captions, spelling = typed_tokens(rows, recipe, language, notices, known_spelling)
     else:
-        captions = plain_tokens(rows, recipe, language, notices)
+        captions = lower_case_tokens(rows, recipe, language, notices)
     _check_and_cut(rows, captions, notices)
     files = {row.file for row in rows}
     repeats, weights = (
@@ -75,7 +75,7 @@ def prepare_samples(
     vocabulary = Vocabulary([*known, *common])
     if not any(map(is_word, vocabulary.words)):
         raise DataError(f"No word occurs {least} times in the captions. Lower --min-count.")
-    _drop_rare_marks(rows, captions, vocabulary, notices)
+    _drop_rare_punctuation(rows, captions, vocabulary, notices)
     samples, stream = [], iter(captions)
     for example in examples:
         targets = [
@@ -101,9 +101,9 @@ def dangling_words(
     samples: Sequence[Sample], vocabulary: Vocabulary, language: str, known: Sequence[str]
 ) -> list[str]:
     """Function words that captions all but never end on: in English, "a", "with" and the like."""
-    marks = {*vocabulary.marks}
+    punctuation = {*vocabulary.punctuation}
     targets = (target for sample in samples for target in sample.targets)
-    captions = [[word for word in each.words if word not in marks] for each in targets]
+    captions = [[word for word in each.words if word not in punctuation] for each in targets]
     counts, ends = Counter(w for ids in captions for w in ids), Counter(ids[-1] for ids in captions)
     if function_words := language_of(language).function_words:
         candidates = set(vocabulary.encode(function_words))
@@ -129,7 +129,7 @@ def _check_and_cut(rows: Sequence[Row], captions: list[list[str]], notices: Noti
             del words[MAX_LENGTH:]
 
 
-def _drop_rare_marks(
+def _drop_rare_punctuation(
     rows: Sequence[Row], captions: list[list[str]], vocabulary: Vocabulary, notices: Notices
 ) -> None:
     """A rare word keeps its place, as an unknown one."""

@@ -45,7 +45,7 @@ def typed_tokens(
     return [speller.split(each) if each.words else [] for each in captions], spelling
 
 
-def plain_tokens(
+def lower_case_tokens(
     rows: Sequence[Row], recipe: Recipe, language: str, notices: Notices
 ) -> list[list[str]]:
     losses = _LOSSES | ({} if recipe.keep_numbers else {"Changed, numbers removed": _NUMBER})

@@ -1,10 +1,9 @@
 """What an adapted model keeps of the one it started from, with none of that one's photos at hand.
 
-The prototypes in the first model's judge stand in for them.
+The prototypes in the first model's confidence estimator stand in for them.
 """
 
 import logging
-from collections.abc import Iterator
 from dataclasses import replace
 
 import torch
@@ -13,13 +12,13 @@ from sklearn.model_selection import cross_val_predict
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from swincap.analysis.domain import Domain
 from swincap.bundles.bundle import Bundle
 from swincap.bundles.manifest import MOST_BASES
-from swincap.captions.domain import Domain
 from swincap.errors import InvalidOptionError
 from training.data.corpus import Corpus
 from training.evaluation.calibration import cluster
-from training.evaluation.captioning import Evaluator
+from training.evaluation.inspection import Inspector
 from training.recipe import Recipe
 
 _MOST_PHOTOS = 2000
@@ -30,19 +29,13 @@ _FAMILIAR = 0.35  # is always enough, so that bursts of near copies do not narro
 _log = logging.getLogger(__name__)
 
 
-def lineage(bundle: Bundle | None) -> Iterator[Bundle]:
-    while bundle:
-        yield bundle
-        bundle = bundle.base
-
-
 def can_keep(start: Bundle, recipe: Recipe, language: str) -> bool:
     if not recipe.keep_base or recipe.fine_tune:
         return False
     if language.partition("-")[0] != start.manifest.language.partition("-")[0]:
         _log.info("%s writes another language, so it is not kept.", start.folder.name)
         return False
-    if len([*lineage(start)]) > MOST_BASES:
+    if len(start.lineage) > MOST_BASES:
         raise InvalidOptionError(
             f"{start.folder} keeps {MOST_BASES} earlier models. Start from the first of them, "
             "with all of your caption files, or give --no-keep-base."
@@ -51,23 +44,22 @@ def can_keep(start: Bundle, recipe: Recipe, language: str) -> bool:
 
 
 def adapted(
-    bundle: Bundle, start: Bundle, corpus: Corpus, recipe: Recipe, evaluator: Evaluator
+    bundle: Bundle, start: Bundle, corpus: Corpus, recipe: Recipe, inspector: Inspector
 ) -> Bundle:
-    """With a domain, the judge of strange pictures, and the base where the recipe keeps it.
+    """With a domain, the first model's doubt of strange pictures, and the base if it is kept.
 
     All three hold for the encoder as it was, so they are not for one that was fine-tuned.
     """
-    if start.judge:
-        bundle = replace(bundle, judge=replace(start.judge, rank_weights=torch.empty(0)))
+    if start.estimator:
+        bundle = replace(bundle, estimator=replace(start.estimator, rank_weights=torch.empty(0)))
     base = start if recipe.keep_base else start.base if recipe.self_critical else None
     if recipe.self_critical and start.domain:
         return replace(bundle, base=base, domain=start.domain)
-    if not (base or start.judge):
+    if not (base or start.estimator):
         return bundle
     photos = corpus.part("train") + corpus.part("dev")
-    pooled = evaluator.pooled(each.path for each in photos[:: len(photos) // _MOST_PHOTOS + 1])[
-        :, 0
-    ]
+    sample = photos[:: len(photos) // _MOST_PHOTOS + 1]
+    pooled = inspector.pooled(each.path for each in sample)[:, 0]
     centre, known = _known_to(start, pooled.shape[-1])
     return replace(bundle, base=base, domain=fit_domain(normalize(pooled - centre), centre, known))
 
@@ -97,8 +89,12 @@ def fit_domain(own: Tensor, centre: Tensor, known: Tensor) -> Domain:
 
 def _known_to(start: Bundle, width: int) -> tuple[Tensor, Tensor]:
     """The centre of the first model's photos, and embeddings of what it and later ones knew."""
-    models = [*lineage(start)]
-    if not (judge := models[-1].judge):
+    models = start.lineage
+    if not (estimator := models[-1].estimator):
         return torch.zeros(width), torch.empty(0, width)
-    domains = [e.domain for e in models if e.domain and torch.equal(e.domain.centre, judge.centre)]
-    return judge.centre, torch.cat([judge.prototypes, *(each.prototypes for each in domains)])
+    domains = [
+        e.domain for e in models if e.domain and torch.equal(e.domain.centre, estimator.centre)
+    ]
+    return estimator.centre, torch.cat(
+        [estimator.prototypes, *(each.prototypes for each in domains)]
+    )

@@ -1,4 +1,4 @@
-"""Fit a model's judge, and the threshold below which its captions are marked as doubtful."""
+"""Fit a model's confidence estimator, and the threshold below which a caption is doubtful."""
 
 import itertools
 import logging
@@ -13,11 +13,11 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from swincap.bundles.bundle import Bundle
-from swincap.captions.confidence import Judge
+from swincap.captions.confidence import ConfidenceEstimator
 from swincap.search.backtracking import Hypothesis
 from training.data.corpus import Corpus
 from training.data.non_photos import non_photo
-from training.evaluation.captioning import Evaluator
+from training.evaluation.inspection import Inspector
 from training.evaluation.scoring import cider_of_each
 
 FEWEST_DEV_PHOTOS = 100
@@ -29,7 +29,7 @@ _STRANGE = 0.01  # the share of dev photos whose unfamiliarity halves trust
 _log = logging.getLogger(__name__)
 
 
-def calibrate(bundle: Bundle, corpus: Corpus, evaluator: Evaluator) -> Bundle:
+def calibrate(bundle: Bundle, corpus: Corpus, inspector: Inspector) -> Bundle:
     """The bundle as it was, if the dev split is too small to fit anything on."""
     train, dev = (
         each[:: len(each) // most + 1]
@@ -38,13 +38,13 @@ def calibrate(bundle: Bundle, corpus: Corpus, evaluator: Evaluator) -> Bundle:
     if len(dev) < FEWEST_DEV_PHOTOS or not train:
         _log.info("Confidence is not fitted: that takes %d dev photos.", FEWEST_DEV_PHOTOS)
         return bundle
-    hypotheses = evaluator.search([each.path for each in dev])
-    captions = [evaluator.pipeline.writer.text_of(each) for each in hypotheses]
+    hypotheses = inspector.search([each.path for each in dev])
+    captions = [inspector.generator.text_of(each) for each in hypotheses]
     ranks = ranks_of(cider_of_each(captions, [e.references for e in dev], bundle.manifest.language))
     paths = [[each.path for each in part] for part in (train, dev)]
-    judge, confidences = judge_for(bundle, evaluator, paths[0], paths[1], hypotheses, ranks)
+    estimator, confidences = estimator_for(bundle, inspector, paths[0], paths[1], hypotheses, ranks)
     threshold = round(float(confidences.quantile(_DOUBTED)), 3)
-    return replace(bundle, judge=judge).with_manifest(low_confidence_below=threshold)
+    return replace(bundle, estimator=estimator).with_manifest(low_confidence_below=threshold)
 
 
 def ranks_of(values: Sequence[float]) -> Tensor:
@@ -54,28 +54,28 @@ def ranks_of(values: Sequence[float]) -> Tensor:
     return (below + level) / (2 * len(scores))
 
 
-def judge_for(
+def estimator_for(
     bundle: Bundle,
-    evaluator: Evaluator,
+    inspector: Inspector,
     train: Sequence[Path],
     dev: Sequence[Path],
     hypotheses: Sequence[Hypothesis],
     targets: Tensor,
-) -> tuple[Judge, Tensor]:
-    pipeline, unseen = evaluator.pipeline, evaluator.pooled(dev)
-    tags = pipeline.tag(unseen.to(pipeline.encoder.device))
-    return fit_judge(
-        evaluator.pooled(train),
-        evaluator.pooled(map(non_photo, range(_NON_PHOTOS))),
+) -> tuple[ConfidenceEstimator, Tensor]:
+    unseen = inspector.pooled(dev)
+    analyses = map(inspector.analyse, unseen.to(inspector.device))
+    return fit_estimator(
+        inspector.pooled(train),
+        inspector.pooled(map(non_photo, range(_NON_PHOTOS))),
         unseen,
         hypotheses,
         targets,
         len(bundle.vocabulary),
-        [*map(pipeline.writer.support, tags, hypotheses)],
+        [*map(inspector.generator.support, analyses, hypotheses)],
     )
 
 
-def fit_judge(
+def fit_estimator(
     train: Tensor,
     non_photos: Tensor,
     dev: Tensor,
@@ -83,30 +83,28 @@ def fit_judge(
     targets: Tensor,
     vocabulary_size: int,
     supports: Sequence[Sequence[float]],
-) -> tuple[Judge, Tensor]:
+) -> tuple[ConfidenceEstimator, Tensor]:
     """From features (photos, cells, C), and the dev photos' sentences with their worth, 0 to 1.
 
     Also gives each dev photo's confidence, by weights fitted without it.
     """
     unset = torch.empty(0)
-    judge = Judge(train.mean((0, 1)), unset, unset, unset, unset)
-    seen, unseen = judge.embeddings(train), judge.embeddings(dev)
-    judge = replace(
-        judge,
-        prototypes=cluster(
-            seen,
-        ),
-        photo_weights=_separate(seen, judge.embeddings(non_photos)),
+    estimator = ConfidenceEstimator(train.mean((0, 1)), unset, unset, unset, unset)
+    seen, unseen = estimator.embeddings(train), estimator.embeddings(dev)
+    estimator = replace(
+        estimator,
+        prototypes=cluster(seen),
+        photo_weights=_separate(seen, estimator.embeddings(non_photos)),
     )
-    familiarity = judge.familiarity(unseen)
+    familiarity = estimator.familiarity(unseen)
     novelty = torch.stack([familiarity.quantile(_STRANGE), familiarity.std().clamp(min=1e-3) / 8])
     predictors = [
-        judge.predictors(embedding, hypothesis, vocabulary_size, support)
+        estimator.predictors(embedding, hypothesis, vocabulary_size, support)
         for embedding, hypothesis, support in zip(unseen, hypotheses, supports, strict=True)
     ]
     weights, held_out = _ridge(torch.stack(predictors), targets, seen.shape[1], vocabulary_size)
-    judge = replace(judge, novelty=novelty, rank_weights=weights)
-    return judge, held_out.clamp(0.01, 1) * judge.trust(unseen)
+    estimator = replace(estimator, novelty=novelty, rank_weights=weights)
+    return estimator, held_out.clamp(0.01, 1) * estimator.trust(unseen)
 
 
 def cluster(embeddings: Tensor) -> Tensor:

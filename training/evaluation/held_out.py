@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from swincap.bundles.manifest import Manifest, SeededSplit
+from swincap.bundles.manifest import Head, SeededSplit
 from training.data import splits
 from training.data.corpus import Example, with_dev
 from training.data.photo_check import check_photos
@@ -18,7 +18,7 @@ _log = logging.getLogger(__name__)
 
 
 def held_out(
-    manifest: Manifest,
+    manifest: Head,
     source: Path,
     folders: Sequence[Path],
     names: ColumnNames,

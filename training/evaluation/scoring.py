@@ -41,11 +41,13 @@ def cider_of_each(
 def for_scorers(
     captions: Sequence[str], references: Sequence[Iterable[str]], language: str
 ) -> tuple[dict[int, list[str]], dict[int, list[str]]]:
-    truth = {i: [plain(text, language) for text in texts] for i, texts in enumerate(references)}
-    return truth, {i: [plain(text, language)] for i, text in enumerate(captions)}
+    truth = {
+        i: [normalised(text, language) for text in texts] for i, texts in enumerate(references)
+    }
+    return truth, {i: [normalised(text, language)] for i, text in enumerate(captions)}
 
 
-def plain(sentence: str, language: str) -> str:
+def normalised(sentence: str, language: str) -> str:
     """A sentence with no words becomes one mark, since the scorers cannot take an empty one."""
     return " ".join(tokenize(with_spaces(sentence), language, keep_numbers=True)) or "-"
 

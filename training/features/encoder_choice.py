@@ -1,7 +1,6 @@
 """From the name that a user gives an encoder to exact weights and their preprocessing."""
 
-from swincap.encoders.hub import download_encoder
-from swincap.encoders.weights import sha256_of
+from swincap.encoders.weights import download, sha256_of
 from swincap.errors import InvalidOptionError
 from swincap.specs import EncoderSpec, Preprocessing
 from training.recipe import Recipe
@@ -27,7 +26,7 @@ def choose_encoder(recipe: Recipe) -> EncoderSpec:
     if recipe.encoder_weights:
         path, repository, revision = recipe.encoder_weights.absolute(), None, None
     elif repository := repository or config.hf_hub_id:
-        path = download_encoder(repository, revision)
+        path = download(repository, revision)
         revision = path.parent.name  # the hub's cache files a snapshot under its commit
     else:
         raise InvalidOptionError(f"timm has no weights for {name}. Give --encoder-weights.")

@@ -1,6 +1,7 @@
 """A run's progress on disk, as safetensors: nothing in it is ever unpickled."""
 
 import os
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -8,6 +9,7 @@ from typing import Literal
 import safetensors.torch
 from pydantic import BaseModel
 from torch import Tensor
+from torch.optim import Optimizer
 
 from swincap.system.atomic import partial_of
 from training.errors import TrainingError
@@ -69,3 +71,17 @@ def load_checkpoint(path: Path) -> Checkpoint:
             f"{path} is corrupt, or from a later swincap. Delete it to start the run again."
         ) from error
     return checkpoint
+
+
+def state_of(optimizer: Optimizer) -> dict[str, Tensor]:
+    """As a `Checkpoint` holds it."""
+    state = optimizer.state_dict()["state"]
+    return {f"{i}.{name}": value for i, each in state.items() for name, value in each.items()}
+
+
+def restore(optimizer: Optimizer, saved: dict[str, Tensor]) -> None:
+    state: defaultdict[int, dict[str, Tensor]] = defaultdict(dict)
+    for key, tensor in saved.items():
+        index, _, name = key.partition(".")
+        state[int(index)][name] = tensor
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(state)})

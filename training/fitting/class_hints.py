@@ -2,7 +2,7 @@
 
 import torch
 
-from swincap.decoders.hints import CLASSES, WORDS_A_CLASS, Hints
+from swincap.decoders.logit_bias import CLASSES, WORDS_A_CLASS, ClassBias
 from swincap.encoders.weights import load_weights, locate
 from swincap.errors import InvalidOptionError
 from swincap.specs import EncoderSpec
@@ -12,7 +12,7 @@ from swincap.text.vocabulary import UNKNOWN, Vocabulary
 _CLASSIFIERS = ("classifier", "head.fc", "head", "fc")
 
 
-def copy_classifier(hints: Hints, encoder: EncoderSpec) -> None:
+def copy_classifier(hints: ClassBias, encoder: EncoderSpec) -> None:
     weights, shape = load_weights(locate(encoder)), hints.classifier.weight.shape
     for name in _CLASSIFIERS:
         if weights.get(f"{name}.weight", torch.empty(0)).shape == shape:
@@ -26,7 +26,7 @@ def copy_classifier(hints: Hints, encoder: EncoderSpec) -> None:
     )
 
 
-def name_classes(hints: Hints, vocabulary: Vocabulary) -> None:
+def name_classes(hints: ClassBias, vocabulary: Vocabulary) -> None:
     """By the last word of each of a class's names, and its plural: a "sports car" is a car."""
     from timm.data.imagenet_info import ImageNetInfo
 

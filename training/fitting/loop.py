@@ -4,7 +4,6 @@ import logging
 import math
 import statistics
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -18,7 +17,14 @@ from training.distributed import Processes
 from training.errors import TrainingError
 from training.evaluation.scoring import Scores, summary
 from training.fitting.batches import Batch, Batches
-from training.fitting.checkpoints import Checkpoint, Epoch, load_checkpoint, save_checkpoint
+from training.fitting.checkpoints import (
+    Checkpoint,
+    Epoch,
+    load_checkpoint,
+    restore,
+    save_checkpoint,
+    state_of,
+)
 from training.fitting.network import Network
 from training.recipe import Recipe
 
@@ -115,20 +121,12 @@ class Loop:
 
     def _save(self) -> None:
         if self._processes.leads:
-            state = self._optimizer.state_dict()["state"]
-            flat = {
-                f"{i}.{name}": value for i, each in state.items() for name, value in each.items()
-            }
-            weights = _copy_of(self._network.state_dict())
-            save_checkpoint(self._file, Checkpoint(self._progress, weights, self._best, flat))
+            weights, state = _copy_of(self._network.state_dict()), state_of(self._optimizer)
+            save_checkpoint(self._file, Checkpoint(self._progress, weights, self._best, state))
 
     def _restore(self, saved: Checkpoint) -> None:
         self._network.load_state_dict(saved.weights)
-        state: defaultdict[int, dict[str, Tensor]] = defaultdict(dict)
-        for key, tensor in saved.optimizer.items():
-            index, _, name = key.partition(".")
-            state[int(index)][name] = tensor
-        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": dict(state)})
+        restore(self._optimizer, saved.optimizer)
         _log.info("Resuming at step %d of %d.", saved.progress.step, self._batches.total)
 
 

@@ -3,13 +3,17 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from swincap.analysis.kinds import KindClassifier
+from swincap.analysis.tagger import Tagger
 from swincap.bundles.bundle import Bundle
+from swincap.encoders.encoder import Encoder
 from swincap.encoders.factory import open_encoder
-from swincap.encoders.protocol import Encoder
+from swincap.model import Model
+from swincap.models.attention.model import AttentionModel
 from swincap.specs import EncoderSpec
-from swincap.tags.kinds import KindClassifier
-from swincap.tags.tagger import Tagger
 from training.distributed import Processes
+from training.evaluation.inspection import Inspector
+from training.features.cache import CachedEncoder
 
 
 @dataclass(frozen=True)
@@ -32,3 +36,10 @@ class RunContext:
             self._last_opened.clear()
             self._last_opened[key] = open_encoder(spec, self.processes.device, self.cache)
         return self._last_opened[key]
+
+    def model_of(self, bundle: Bundle) -> Model:
+        """As it would be served, with its features kept in the cache."""
+        return AttentionModel(bundle, CachedEncoder(self.open_encoder(bundle.encoder), self.cache))
+
+    def inspector_of(self, bundle: Bundle) -> Inspector:
+        return Inspector(bundle, self.open_encoder(bundle.encoder), self.cache)

@@ -7,20 +7,20 @@ from dataclasses import replace
 
 import torch
 
+from swincap.analysis.tagger import Tagger
 from swincap.bundles.bundle import Bundle
 from swincap.bundles.manifest import Manifest
 from swincap.decoders.decoder import Decoder
 from swincap.decoders.factory import decoder_for
-from swincap.decoders.hints import Hints
+from swincap.decoders.logit_bias import ClassBias
 from swincap.errors import ModelError
-from swincap.tags.tagger import Tagger
 from swincap.text.vocabulary import SPECIALS, UNKNOWN, Vocabulary
 
 _BY_WORD = ("embedding.weight", "untied.weight", "word_bias")
 
 
 def join(bundles: Sequence[Bundle]) -> Bundle:
-    """With the first one's search settings, and no scores or judge, since those were each one's."""
+    """With the first one's search settings. The members' scores and confidence no longer hold."""
     first = bundles[0]
     for other in bundles:
         if other.encoder.fingerprint != first.encoder.fingerprint:
@@ -41,6 +41,7 @@ def join(bundles: Sequence[Bundle]) -> Bundle:
     manifest = Manifest.model_validate(
         first.manifest.model_dump(exclude={"format_version", "scores", "low_confidence_below"})
         | {
+            "serves_tags": all(each.manifest.serves_tags for each in bundles),
             "more_decoders": [decoder.spec for decoder in decoders[1:]],
             "licence": "; ".join(dict.fromkeys(each.manifest.licence for each in bundles)),
         }
@@ -50,7 +51,7 @@ def join(bundles: Sequence[Bundle]) -> Bundle:
         manifest=manifest,
         vocabulary=vocabulary,
         decoders=decoders,
-        judge=None,
+        estimator=None,
         tagger=tagger,
         spelling=spelling,
     )
@@ -61,9 +62,9 @@ def _widen(decoder: Decoder, own: Vocabulary, whole: Vocabulary, tagger: Tagger 
     rows = torch.tensor([*range(len(SPECIALS)), *own.encode(whole.words)])
     weights = {k: v[rows] if k in _BY_WORD else v for k, v in decoder.state_dict().items()}
     weights["word_bias"][rows == UNKNOWN] -= math.log(int((rows == UNKNOWN).sum()))
-    if isinstance(decoder.hints, Hints):
+    if isinstance(decoder.logit_bias, ClassBias):
         places = torch.tensor([*range(len(SPECIALS)), *whole.encode(own.words)])
-        weights["hints.names"] = places[decoder.hints.names]
+        weights["hints.names"] = places[decoder.logit_bias.names]
     widened = decoder_for(decoder.spec, decoder.project.in_features, whole, tagger)
     widened.load_state_dict(weights)
     return widened.eval()

@@ -5,8 +5,8 @@ import torch
 from swincap.bundles.bundle import Bundle
 from swincap.decoders.decoder import Decoder
 from swincap.decoders.factory import decoder_for
-from swincap.decoders.hints import Hints
-from swincap.encoders.protocol import Encoder
+from swincap.decoders.logit_bias import ClassBias
+from swincap.encoders.encoder import Encoder
 from swincap.specs import DecoderSpec, SearchSpec
 from training.features.cache import FeatureCache
 from training.features.inputs import CachedInputs, Inputs, PixelInputs
@@ -39,7 +39,7 @@ def initialise(plan: Plan, frozen: Encoder | None, context: RunContext) -> tuple
             len(words),
             context.processes.device,
             dangling=words.encode(plan.dangling_words),
-            marks=words.marks,
+            punctuation=words.punctuation,
             stops=words.stops,
         )
         critic = SelfCritic(plan.samples, recipe.part(SearchSpec), rules)
@@ -57,9 +57,9 @@ def _first_decoder(plan: Plan, feature_size: int, teacher: Bundle | None) -> Dec
         for name, learned in start.decoders[0].state_dict().items():
             if plan.base or not name.startswith(("norm.", "project.")):  # those read the encoder
                 weights[name][: len(learned)] = learned  # new words are the rows after the old
-    elif isinstance(decoder.hints, Hints):
-        copy_classifier(decoder.hints, plan.encoder)
-    if isinstance(decoder.hints, Hints):
-        name_classes(decoder.hints, plan.vocabulary)
+    elif isinstance(decoder.logit_bias, ClassBias):
+        copy_classifier(decoder.logit_bias, plan.encoder)
+    if isinstance(decoder.logit_bias, ClassBias):
+        name_classes(decoder.logit_bias, plan.vocabulary)
     decoder.embedding.requires_grad_(not plan.recipe.freeze_embeddings)
     return decoder

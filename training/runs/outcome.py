@@ -44,7 +44,11 @@ def read_outcome(bundle: Path, identity: str) -> Outcome | None:
     """None unless this very run finished, and its bundle is still there."""
     try:
         outcome = Outcome.model_validate_json((run_folder(bundle) / OUTCOME).read_bytes())
-        same = outcome.identity == identity and outcome.digest == read_bundle(bundle).digest
+        found = read_bundle(bundle)
+        same = outcome.identity == identity and outcome.digest in (
+            found.digest,
+            found.former_digest,
+        )
     except (OSError, ValueError, ModelError):
         return None
     return outcome if same else None

@@ -10,15 +10,16 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from swincap.analysis.kinds import KindClassifier
+from swincap.analysis.tagger import Tagger
 from swincap.bundles.bundle import Bundle
-from swincap.bundles.manifest import Manifest, SeededSplit
-from swincap.bundles.reading import read_bundle
+from swincap.bundles.manifest import ATTENTION, Manifest, SeededSplit
+from swincap.bundles.reading import read_bundle, read_summary
 from swincap.bundles.store import list_models
+from swincap.bundles.writing import in_half_precision
 from swincap.decoders.decoder import Decoder
 from swincap.errors import InvalidOptionError
 from swincap.specs import DecoderSpec, EncoderSpec, SearchSpec, TokenizerRules
-from swincap.tags.kinds import KindClassifier
-from swincap.tags.tagger import Tagger
 from swincap.text.spelling import Spelling
 from swincap.text.vocabulary import Vocabulary
 from training.data.corpus import Corpus, with_dev
@@ -34,6 +35,7 @@ from training.runs.context import RunContext
 
 # Defaults that format 1's release did not have, with the values that its runs had in effect.
 LATER_DEFAULTS = {"as_typed": False, "keep_base": False}
+_LATER_SETTINGS = "trim_endings", "name_once"  # other settings implied these, up to b6ae1fb
 _log = logging.getLogger(__name__)
 
 
@@ -51,28 +53,42 @@ class Plan:
     tagger: Tagger | None
     kinds: KindClassifier | None
     spelling: Spelling | None
+    teacher: Bundle | None
+    serves_tags: bool
+    is_former: bool = False  # its identity is worked out as releases up to b6ae1fb did
 
     @functools.cached_property
     def identity(self) -> str:
         """Settings left at their defaults are not in it, so a release that adds one can resume."""
-        recipe = self.recipe
-        settings = recipe.model_dump_json(exclude_defaults=True, exclude={*LATER_DEFAULTS})
+        recipe, base = self.recipe, self.base
+        left_out = {*LATER_DEFAULTS, *(_LATER_SETTINGS if self.is_former else ())}
+        settings = recipe.model_dump_json(exclude_defaults=True, exclude=left_out)
         digest = hashlib.sha256(settings.encode())
         if self.spelling:  # two captions may have the same ids, and other words
             digest.update(repr((self.spelling, self.vocabulary.words)).encode())
-        if self.base and recipe.keep_base:
+        if base and recipe.keep_base:
             digest.update(b"keep_base")
-        digest.update(
-            f"{self.encoder.fingerprint} {self.base.digest if self.base else ''}".encode()
-        )
+        start = "" if not base else base.former_digest if self.is_former else base.digest
+        digest.update(f"{self.encoder.fingerprint} {start}".encode())
+        if not self.is_former:
+            digest.update(self._given_parts())
         for example in self.corpus.examples:
             digest.update(repr((example.identity, example.split, example.references)).encode())
         for sample in self.samples:
             digest.update(repr([target.words for target in sample.targets]).encode())
         return digest.hexdigest()[:16]
 
+    def _given_parts(self) -> bytes:
+        """The tagger, the kinds and the teacher, which go into the bundle or shape it."""
+        parts = [self.teacher.digest.encode()] if self.teacher else []
+        if self.tagger:
+            parts += [repr(self.tagger.names).encode(), in_half_precision(self.tagger.tensors())]
+        if self.kinds:
+            parts.append(in_half_precision(vars(self.kinds)))
+        return b"".join(parts)
+
     def bundle(self, folder: Path, decoder: Decoder) -> Bundle:
-        """With no scores, judge or card yet."""
+        """With no scores, confidence or card yet."""
         recipe = self.recipe
         manifest = Manifest(
             version=recipe.version,
@@ -84,6 +100,7 @@ class Plan:
             tokenizer=recipe.part(TokenizerRules),
             search=recipe.part(SearchSpec),
             dangling_words=self.dangling_words,
+            serves_tags=self.serves_tags,
             seeded_splits=self.corpus.seeded,
             drawn_dev=self.corpus.drawn_dev,
         )
@@ -137,11 +154,14 @@ def plan_run(corpus: Corpus, recipe: Recipe, context: RunContext) -> Plan:
         tagger,
         kinds,
         spelling,
+        context.teacher,
+        serves_tags=not tagger
+        or (not recipe.fine_tune and (not base or base.manifest.serves_tags)),
     )
 
 
 def _with_room(recipe: Recipe, samples: list[Sample], base: Bundle | None) -> Recipe:
-    """Marks take steps too, so a length that the user did not choose grows to fit the captions."""
+    """Punctuation takes steps too, so a length that the user did not choose grows to fit."""
     inherited = base and recipe.max_length == base.manifest.search.max_length
     if "max_length" in recipe.model_fields_set and not inherited:
         return recipe
@@ -161,7 +181,8 @@ def _inherited(
         return tagger, None if recipe.fine_tune else base.kinds
     if not recipe.tag_hints:
         return None, None
-    for bundle in map(read_bundle, list_models().values()):
+    folders = [f for f in list_models().values() if read_summary(f).head.architecture == ATTENTION]
+    for bundle in map(read_bundle, folders):
         if bundle.tagger and bundle.encoder.fingerprint == encoder.fingerprint:
-            return bundle.tagger, bundle.kinds
+            return bundle.tagger, None if recipe.fine_tune else bundle.kinds
     raise InvalidOptionError("--tag-hints needs the encoder of a built-in model: swin-t or siglip.")

@@ -27,9 +27,9 @@ def publish(
     decoders = [copy.deepcopy(decoder).half().float() for decoder in bundle.decoders]  # as stored
     bundle, captions = replace(bundle, decoders=decoders), dict[str, str]()
     if corpus.examples:
-        evaluator = Evaluator(bundle, context.open_encoder(bundle.encoder), context.cache)
-        bundle = calibrate(bundle, corpus, evaluator) if recipe.calibrate else bundle
-        scores, captions = evaluator.score_splits(corpus)
+        scores, captions = Evaluator(context.model_of(bundle)).score_splits(corpus)
+        if recipe.calibrate:
+            bundle = calibrate(bundle, corpus, context.inspector_of(bundle))
         bundle = bundle.with_manifest(scores=scores)
     card = model_card(bundle, recipe.card, corpus, bases)
     written = write_bundle(bundle.folder, replace(bundle, card=card), overwrite=context.overwrite)

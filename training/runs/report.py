@@ -11,8 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from swincap.bundles.bundle import Bundle
 from swincap.captions.options import Options
-from swincap.images import read_photo
-from swincap.pipeline import Pipeline
+from swincap.model import Model, caption_batch, prepare
 from swincap.system.files import read_text
 from training.data.corpus import Corpus
 from training.evaluation.scoring import LABELS
@@ -51,17 +50,17 @@ def model_card(
         manifest=bundle.manifest,
         sources=sorted({name for name, _ in photos}),
         photos=photos,
-        words=len(bundle.vocabulary.words) - len(bundle.vocabulary.marks),
+        words=len(bundle.vocabulary.words) - len(bundle.vocabulary.punctuation),
         typed=bundle.spelling is not None,
-        judged=bundle.judge is not None,
-        fitted=bundle.judge and len(bundle.judge.rank_weights),
+        has_estimator=bundle.estimator is not None,
+        fitted=bundle.estimator and len(bundle.estimator.rank_weights),
         kept=bundle.base is not None,
         bases=bases,
     )
 
 
 def write_report(
-    folder: Path, model: Pipeline, corpus: Corpus, recipe: Recipe, outcome: Outcome
+    folder: Path, model: Model, corpus: Corpus, recipe: Recipe, outcome: Outcome
 ) -> None:
     """The samples come from the written bundle, by the road that the service takes."""
     settings = tomli_w.dumps(recipe.model_dump(mode="json", exclude_none=True))
@@ -69,13 +68,12 @@ def write_report(
     _draw_curves(outcome).savefig(folder / "curves.png")
     samples = []
     for number, example in enumerate((corpus.part("dev") or corpus.examples)[:_SAMPLES], 1):
-        photo = read_photo(example.path, model.image_size)
-        caption = model.caption([photo], Options())[0]
+        (caption,) = caption_batch(model, [prepare(model, example.path, Options())], Options())
         caption.overlay().save(folder / f"sample-{number}.png")
         samples.append((f"sample-{number}.png", example, caption))
     page = _render(
         "report.html",
-        name=model.info.name,
+        name=model.summary.name,
         outcome=outcome,
         samples=samples,
         settings=settings,

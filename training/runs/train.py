@@ -3,11 +3,12 @@
 import copy
 import logging
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
-from swincap.bundles.bundle import Bundle
 from swincap.bundles.writing import check_target
-from swincap.encoders.torch_encoder import TorchEncoder
+from swincap.encoders.encoder import TorchEncoder
+from swincap.models.attention.model import AttentionModel
 from training.data.corpus import Corpus
 from training.evaluation.adaptation import adapted
 from training.evaluation.captioning import Evaluator
@@ -49,15 +50,20 @@ def train(corpus: Corpus, recipe: Recipe, out: Path, context: RunContext) -> Out
 
 
 def _plan_to_resume(corpus: Corpus, recipe: Recipe, out: Path, context: RunContext) -> Plan:
-    """A run that began before a default changed goes on under the old one."""
+    """A run that an earlier release began goes on under its identity and its defaults."""
     plan, begun = plan_run(corpus, recipe, context), context.processes.gather(runs_begun(out))[0]
-    unchosen = {k: v for k, v in LATER_DEFAULTS.items() if k not in recipe.model_fields_set}
-    if begun and plan.identity not in begun and unchosen:
-        _log.info("%s holds another run. Looking whether it is this one, in plain words.", out)
-        earlier = plan_run(corpus, recipe.model_copy(update=unchosen), context)
-        if earlier.identity in begun:
-            return earlier
-    return plan
+    if not begun or context.tagger:  # earlier identities do not say which tagger a run had
+        return plan
+    if same := _begun_as(plan, begun):
+        return same
+    if unchosen := {k: v for k, v in LATER_DEFAULTS.items() if k not in recipe.model_fields_set}:
+        _log.info("%s holds another run. Looking whether it is this one, in lower-case words.", out)
+        same = _begun_as(plan_run(corpus, recipe.model_copy(update=unchosen), context), begun)
+    return same or plan
+
+
+def _begun_as(plan: Plan, begun: set[str]) -> Plan | None:
+    return next((e for e in (plan, replace(plan, is_former=True)) if e.identity in begun), None)
 
 
 def _fit(plan: Plan, checkpoint: Path, context: RunContext) -> tuple[Network, list[Epoch]]:
@@ -68,9 +74,11 @@ def _fit(plan: Plan, checkpoint: Path, context: RunContext) -> tuple[Network, li
     def score_dev() -> Scores | None:
         if not dev:
             return None
-        encoder = frozen or TorchEncoder(copy.deepcopy(network.encoder), processes.device, "")
         bundle = plan.bundle(checkpoint.parent, network.decoder)
-        return Evaluator(bundle, encoder, context.cache if frozen else None, processes).score(dev)
+        if frozen:
+            return Evaluator(context.model_of(bundle), processes).score(dev)
+        encoder = TorchEncoder(copy.deepcopy(network.encoder), processes.device, "")
+        return Evaluator(AttentionModel(bundle, encoder), processes).score(dev)
 
     batches = Batches(plan.samples, inputs, recipe, processes)
     return network, Loop(network, batches, recipe, processes, checkpoint).run(score_dev)
@@ -80,19 +88,15 @@ def _finish(
     plan: Plan, network: Network, history: list[Epoch], out: Path, context: RunContext
 ) -> Outcome:
     recipe, folder, bundle = plan.recipe, run_folder(out), plan.bundle(out, network.decoder)
-
-    def evaluator_of(model: Bundle) -> Evaluator:
-        return Evaluator(model, context.open_encoder(model.encoder), context.cache)
-
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         if recipe.fine_tune:
             bundle = with_own_encoder(bundle, network.encoder, Path(scratch))
         bases = [plan.base] if plan.base else []
         if plan.base and not recipe.fine_tune:
-            bundle = adapted(bundle, plan.base, plan.corpus, recipe, evaluator_of(bundle))
+            bundle = adapted(bundle, plan.base, plan.corpus, recipe, context.inspector_of(bundle))
         bundle, test_captions = publish(bundle, plan.corpus, recipe, context, bases)
-    evaluator = evaluator_of(bundle)
-    start = (plan.base.folder.name, evaluator_of(plan.base)) if plan.base else None
+    evaluator = Evaluator(context.model_of(bundle))
+    start = (plan.base.folder.name, Evaluator(context.model_of(plan.base))) if plan.base else None
     outcome = Outcome(
         identity=plan.identity,
         digest=bundle.digest,
@@ -102,7 +106,7 @@ def _finish(
         test_captions=test_captions,
         verdict=verdict(bundle, plan.corpus, evaluator, start),
     )
-    write_report(folder, evaluator.pipeline, plan.corpus, recipe, outcome)
+    write_report(folder, evaluator.model, plan.corpus, recipe, outcome)
     for split, values in outcome.scores.items():
         _log.info("%s: %s", split[0].upper() + split[1:], summary(values))
     _log.info("Wrote %s from epoch %d, and %s.", out, outcome.kept_epoch, folder / "report.html")

@@ -16,7 +16,7 @@ from app.folders.listing import Listing, Stamp, place_of
 from app.folders.outputs.output import Output
 from app.folders.xmp import Xmp
 from swincap.captions.answer import Caption, ModelInfo
-from swincap.captions.tagging import keywords_of
+from swincap.captions.tags import keywords_of
 from swincap.system.atomic import partial_of
 from swincap.system.commands import note
 

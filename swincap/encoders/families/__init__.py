@@ -4,6 +4,7 @@ import timm
 
 from swincap.encoders.families.family import Family
 from swincap.encoders.families.siglip import Siglip
+from swincap.encoders.families.smolvlm import SmolVlm
 from swincap.encoders.families.swin import Swin
 from swincap.encoders.families.vit import Vit
 from swincap.errors import ModelError
@@ -12,6 +13,7 @@ FAMILIES: dict[str, Family] = {
     "swin": Swin(),
     "vit": Vit(),
     "siglip": Siglip(),
+    "smolvlm": SmolVlm(),
     "other": Family(),  # last, since it has every architecture
 }
 PRETRAINED = {

@@ -10,24 +10,20 @@ import onnx
 import torch
 from torch import Tensor
 
-from swincap.encoders.families.family import Pretrained, arrays_of
-from swincap.encoders.families.renaming import Renames, renamed
+from swincap.encoders.families.family import Pretrained, Renames, arrays_of, renamed
 from swincap.encoders.families.siglip_graph import siglip_graph
 from swincap.encoders.families.vit import Vit
 from swincap.errors import ModelError
 from swincap.specs import EncoderSpec
 
-TRANSFORMER_BLOCKS: Renames = [
+IMAGE_TOWER: Renames = [
+    (r"^vision_model\.", ""),
     (r"^encoder\.layers", "blocks"),
     (r"layer_norm(\d)", r"norm\1"),
     (r"self_attn\.q_proj", "attn.query"),
     (r"self_attn\.k_proj", "attn.key"),
     (r"self_attn\.v_proj", "attn.value"),
     (r"self_attn\.out_proj", "attn.proj"),
-]
-_IMAGE_TOWER: Renames = [
-    (r"^vision_model\.", ""),
-    *TRANSFORMER_BLOCKS,
     (r"^embeddings\.patch_embedding", "patch_embed.proj"),
     (r"^embeddings\.position_embedding\.weight", "pos_embed"),
     (r"^post_layernorm", "norm"),
@@ -59,7 +55,7 @@ class Siglip(Vit):
 
     def adapt(self, weights: dict[str, Tensor], model: Any) -> dict[str, Tensor]:
         if tower := {k: v for k, v in weights.items() if k.startswith("vision_model.")}:
-            weights = renamed(tower, _IMAGE_TOWER)
+            weights = renamed(tower, IMAGE_TOWER)
             weights["pos_embed"] = weights["pos_embed"][None]
             for kind in ("weight", "bias"):
                 joined = weights.pop(f"attn_pool.attention.in_proj_{kind}")

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from swincap.encoders.families.patches import embed_patches
+from swincap.encoders.families.family import embed_patches
 from swincap.runtime.onnx_graph import Graph
 from swincap.specs import Preprocessing
 
@@ -20,27 +20,26 @@ _EPSILON = 1e-6
 def siglip_graph(
     weights: Mapping[str, Array], preprocessing: Preprocessing, heads: int
 ) -> onnx.ModelProto:
-    size = preprocessing.size
-    graph = SiglipGraph(weights, heads, [1, size, size, 3], pixels="uint8")
-    op, (kernel, bias) = graph.op, graph.layer("patch_embed.proj")
-    patches = embed_patches(graph, kernel, bias, preprocessing)
-    tokens = graph.norm(graph.blocks(op("Add", patches, weights["pos_embed"])), "norm")
-    side = size // kernel.shape[-1] // 2
+    graph = SiglipGraph(weights, heads, preprocessing.size)
+    op, tokens, side = graph.op, graph.tower(preprocessing), graph.side // 2
     quads = op("Reshape", tokens, [side, 2, side, 2, -1])
     cells = op("Reshape", op("ReduceMean", quads, [1, 3]), [1, side * side, -1])
     return graph.finish(op("Concat", cells, graph.attention_pool(tokens), axis=1))
 
 
 class SiglipGraph(Graph):
-    """The layers of either tower, under timm's names. Tokens are (1, count, channels)."""
+    """The image tower's layers, under timm's names. Tokens are (1, count, channels)."""
 
-    def __init__(
-        self, weights: Mapping[str, Array], heads: int, shape: list[int], **inputs: str
-    ) -> None:
-        super().__init__(shape, **inputs)
+    def __init__(self, weights: Mapping[str, Array], heads: int, size: int) -> None:
+        super().__init__([1, size, size, 3], pixels="uint8")
         self._weights, self._heads = weights, heads
+        self.side: int = size // weights["patch_embed.proj.weight"].shape[-1]  # in patches
 
-    def blocks(self, tokens: str) -> str:
+    def tower(self, preprocessing: Preprocessing) -> str:
+        patches = embed_patches(self, *self.layer("patch_embed.proj"), preprocessing)
+        return self.norm(self._blocks(self.op("Add", patches, self._weights["pos_embed"])), "norm")
+
+    def _blocks(self, tokens: str) -> str:
         op = self.op
         for index in range(
             sum(bool(re.fullmatch(r"blocks.\d+.norm1.bias", k)) for k in self._weights)

@@ -8,8 +8,7 @@ import timm
 import torch
 from torch import Tensor
 
-from swincap.encoders.families.family import Family, Pretrained, arrays_of
-from swincap.encoders.families.renaming import SWIN_AND_VIT, renamed
+from swincap.encoders.families.family import SWIN_AND_VIT, Family, Pretrained, arrays_of, renamed
 from swincap.encoders.families.swin_graph import swin_graph
 from swincap.specs import EncoderSpec
 

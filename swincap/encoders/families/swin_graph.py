@@ -14,7 +14,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from swincap.encoders.families.patches import embed_patches
+from swincap.encoders.families.family import embed_patches
 from swincap.runtime.onnx_graph import Graph
 from swincap.specs import Preprocessing
 

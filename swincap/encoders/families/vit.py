@@ -7,8 +7,7 @@ import timm
 from timm.layers.pos_embed import resample_abs_pos_embed
 from torch import Tensor
 
-from swincap.encoders.families.family import Family, Pretrained
-from swincap.encoders.families.renaming import SWIN_AND_VIT, renamed
+from swincap.encoders.families.family import SWIN_AND_VIT, Family, Pretrained, renamed
 
 
 class Vit(Family):

@@ -32,7 +32,7 @@ def pile_up(server, gate, photos):
     connections = [server.begin(photos[0])]
     eventually(lambda: gate.calls)
     connections += [server.begin(photo) for photo in photos[1:]]
-    eventually(lambda: len(server.service._batcher._queue) == len(photos) - 1)
+    eventually(lambda: server.service.waiting == len(photos) - 1)
     return connections
 
 
@@ -99,7 +99,7 @@ def test_work_is_dropped_at_its_deadline(serve):
     gate = Gate(server := serve(request_timeout=1))
     for _ in range(2):
         assert_problem(server.caption(), 504, "deadline")
-    eventually(lambda: not server.service._batcher._queue)
+    eventually(lambda: not server.service.waiting)
     assert gate.calls == [1]  # the second left the queue without being encoded
     gate.open.set()
     eventually(lambda: server.caption().status_code == 200)

@@ -12,7 +12,7 @@ from huggingface_hub import InferenceClient
 
 from tests.app.protocols.test_clients import asking, client_of
 from tests.app.servers import PHOTO, in_thread
-from tests.scenes import sentence
+from tests.scenes import encoded, scene, sentence
 from tests.swincap.bundles.test_bundle import edit_manifest
 
 BASE64 = base64.b64encode(PHOTO).decode()
@@ -104,6 +104,7 @@ def test_a_schema_is_filled_on_every_protocol(server):
         (labels(nsfw={"type": "boolean"}), "requires 'nsfw'"),
         (closed(caption={"type": "integer"}), "requires 'caption'"),
         (closed(caption={"type": "string", "enum": ["cat", "dog"]}), "requires 'caption'"),
+        ({"allOf": [labels(), closed(nsfw={"type": "boolean"})]}, "requires 'nsfw'"),
         ({"type": "array"}, "names nothing"),
         ({"$ref": "#"}, "not a JSON schema"),
         ({"properties": {"tags": 3}}, "not a JSON schema"),
@@ -181,3 +182,58 @@ def test_they_share_the_key_the_metrics_and_withholding(store):
             assert other.generate("tiny", images=[PHOTO]).response == ""
             assert client.responses.create(model="tiny", input=INPUT).output_text == ""
         assert server.metric("swincap_photos_captioned_total") == 2
+
+
+def test_llm_vision_gets_its_cameras_caption_and_a_title(server):
+    """As its Ollama provider asks: frames at the top, and reference photos among the messages."""
+    reference = base64.b64encode(encoded(scene("blue"))).decode()
+    memory = [{"role": "user", "content": "Anna:", "images": [reference]}]
+    body = {"model": "tagged", "stream": False, "prompt": "Describe.", "images": [BASE64]}
+    answer = server.post("/api/generate", json=body | {"messages": memory}).json()
+    assert answer["response"] == sentence()
+    title = f"Generate a clear event title.Create a title for this text: {sentence()}"
+    body = {"stream": False, "messages": [{"role": "user", "content": title}]}
+    assert server.post("/api/chat", json=body).json()["message"]["content"] == sentence()
+
+
+def test_a_newest_image_that_is_a_link_is_refused_and_an_older_one_is_passed_over(server):
+    link = [{"role": "user", "content": [{"type": "image_url", "image_url": "https://a.invalid/"}]}]
+    newest, older = (
+        server.post("/v1/chat/completions", json={"messages": messages})
+        for messages in (asking(PHOTO) + link, link + asking(PHOTO))
+    )
+    assert newest.status_code == 400 and "fetches no URLs" in newest.text
+    assert older.json()["choices"][0]["message"]["content"] == sentence()
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "cause"),
+    [
+        ("/api/generate", {"prompt": "Hello", "format": "json"}, "has none"),
+        ("/v1/responses", {"input": "Hi", "text": {"format": {"type": "json_object"}}}, "has none"),
+        ("/v1/responses", {"input": INPUT, "tool_choice": "required"}, "calls tools"),
+        ("/v1/chat/completions", {"messages": [], "tool_choice": {"type": "function"}}, "tools"),
+    ],
+)
+def test_what_cannot_be_answered_as_asked_is_refused_and_not_given_prose(server, path, body, cause):
+    response = server.post(path, json=body)
+    assert response.status_code == 400 and cause in response.text
+
+
+def test_less_usual_schemas_are_read(server):
+    def filled(wanted):
+        body = json.dumps({"messages": asking(PHOTO), "response_format": wanted})
+        response = server.post("/v1/chat/completions", content=body.replace("777", "1e999"))
+        return json.loads(response.json()["choices"][0]["message"]["content"])
+
+    parts = [{"$ref": "#/$defs/text"}, closed(tags={"type": "array", "maxItems": 777})]
+    schema = {"allOf": parts, "$defs": {"text": closed(caption={"allOf": [{"type": "string"}]})}}
+    answer = filled({"type": "json_schema", "json_schema": {"schema": schema}})
+    assert answer == {"caption": sentence(), "tags": ["cherry tomato"]}
+    assert filled({"type": "json_object", "json_schema": None}).keys() == {"labels"}
+
+
+def test_loaded_models_are_listed_and_a_doubled_slash_is_one(server):
+    with ollama_of(server) as client:
+        assert [each.model for each in client.ps().models] == ["tagged:latest"]
+    assert server.get("/v1//models").json()["data"][0]["id"] == "tagged"

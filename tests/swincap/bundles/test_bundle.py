@@ -53,9 +53,9 @@ def test_a_manifest_that_does_not_fit_is_refused(copy, changes, message):
         read_bundle(copy)
 
 
-def test_an_edited_card_is_fine_and_changes_the_digest(tiny, copy):
+def test_an_edited_card_is_fine_and_leaves_the_digest(tiny, copy):
     (copy / "README.md").write_text("Mine.")
-    assert read_bundle(copy).digest != read_bundle(tiny).digest
+    assert read_bundle(copy).digest == read_bundle(tiny).digest
 
 
 def test_a_failed_write_leaves_the_good_bundle_and_nothing_else(copy):

@@ -3,7 +3,7 @@ import torch
 from hypothesis import given, settings
 
 from swincap.decoders.factory import new_decoder
-from swincap.decoders.steppers.factory import open_stepper
+from swincap.decoders.steppers import open_stepper
 from swincap.specs import DecoderSpec
 from tests.decoders import FIRST_WORD, SMALL, quick, random_model, seeds, shapes
 

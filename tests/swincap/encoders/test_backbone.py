@@ -6,9 +6,9 @@ import torch
 
 from swincap import ModelError
 from swincap.encoders.backbone import Backbone, load_backbone
+from swincap.encoders.encoder import OnnxEncoder
 from swincap.encoders.export import export
 from swincap.encoders.families.siglip import Siglip
-from swincap.encoders.onnx_encoder import OnnxEncoder
 from swincap.encoders.weights import sha256_of
 from swincap.runtime.onnx_graph import Graph
 from swincap.specs import EncoderSpec, Preprocessing

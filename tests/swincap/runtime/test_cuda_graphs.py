@@ -5,7 +5,8 @@ from swincap.bundles.reading import read_bundle
 from swincap.captions.options import Options
 from swincap.encoders.factory import open_encoder
 from swincap.images import read_photo
-from swincap.pipeline import Pipeline
+from swincap.model import caption_batch
+from swincap.models.attention.model import AttentionModel
 from swincap.runtime.cuda_graphs import CudaGraphs
 from tests.scenes import KINDS, scene
 
@@ -31,7 +32,9 @@ def test_replayed_steps_write_the_same_captions(tiny, cache, device):
         encoder = open_encoder(
             bundle.encoder, place, cache, reference=True, cuda_graphs=cuda_graphs
         )
-        return [c.caption for c in Pipeline(bundle, encoder).caption(photos, Options())]
+        return [
+            c.caption for c in caption_batch(AttentionModel(bundle, encoder), photos, Options())
+        ]
 
     assert captions(True) == captions(False)
     assert len(set(captions(True))) == 5

@@ -28,7 +28,7 @@ def test_a_decoding_step_never_waits_for_the_device(kind, no_gradients):
     )
     decoder = decoder_for(spec, 3, words, tagger_of(NAMES, torch.eye(3))).eval().to(device)
     lists = {"dangling": [4], "gendered": [[7, 8, 9]], "things": [[6, 6]], "stops": words.stops}
-    rules = Rules(len(words), device, banned=[[5], [4, 6]], marks=words.marks, **lists)
+    rules = Rules(len(words), device, banned=[[5], [4, 6]], punctuation=words.punctuation, **lists)
     search = SearchSpec(max_length=5, gender_certainty=0.8)
     memory = decoder.memory_of(torch.empty(2, 4, 3, device=device))
     beams = beam._start([decoder], [memory], 3, torch.empty(2, len(words), device=device))

@@ -2,9 +2,10 @@ import pytest
 import torch
 
 from swincap import InvalidOptionError
-from swincap.captioner import load_pipeline
+from swincap.captioner import load_model
 from swincap.captions.options import Options
 from swincap.images import read_photo
+from swincap.model import caption_batch
 from swincap.system.hardware import pick_device
 from tests.scenes import KINDS, scene, sentence
 
@@ -21,14 +22,14 @@ def test_a_gpu_that_runs_no_kernel_is_not_picked(monkeypatch):
 
 
 def test_a_batch_that_does_not_fit_is_halved(tiny, monkeypatch):
-    pipeline = load_pipeline(tiny)
-    describe = pipeline.describe
+    model = load_model(tiny)
+    caption = model.caption
 
-    def two_at_most(photos, *rest):
-        if len(photos) > 2:
+    def two_at_most(batch):
+        if len(batch) > 2:
             raise torch.OutOfMemoryError
-        return describe(photos, *rest)
+        return caption(batch)
 
-    monkeypatch.setattr(pipeline, "describe", two_at_most)
-    results = pipeline.caption([read_photo(scene(*kind), 64) for kind in KINDS], Options())
+    monkeypatch.setattr(model, "caption", two_at_most)
+    results = caption_batch(model, [read_photo(scene(*kind), 64) for kind in KINDS], Options())
     assert [each.caption for each in results] == [sentence(*kind) for kind in KINDS]

@@ -12,8 +12,8 @@ import torch
 
 from swincap import Captioner
 from swincap.bundles.reading import read_bundle
-from swincap.captioner import load_pipeline
-from swincap.encoders.onnx_encoder import OnnxEncoder
+from swincap.captioner import load_model
+from swincap.encoders.encoder import OnnxEncoder
 from tests.app.servers import in_thread
 from tests.conftest import BIN, eventually, run_trainer
 from tests.scenes import KINDS, scene, write_data_set
@@ -49,7 +49,7 @@ def test_a_fine_tuned_encoder_is_in_its_bundle_and_on_the_fast_path(fit, tiny):
     bundle = fit("--fine-tune", *LEARN)
     tuned, first = weights_of(bundle, "encoder"), weights_of(tiny, "encoder")
     assert not torch.equal(tuned["patch_embed.proj.weight"], first["patch_embed.proj.weight"])
-    assert isinstance(load_pipeline(bundle).encoder, OnnxEncoder)
+    assert isinstance(load_model(bundle).encoder, OnnxEncoder)
     assert captions_of(bundle) == RIGHT
 
 

@@ -35,3 +35,12 @@ def test_folded_articles_are_written_by_rule(fit, tmp_path):
     bundle = fit("--fold-articles", *LEARN, data=data)
     assert "an" not in read_bundle(bundle).vocabulary.words
     assert set(captions_of(bundle)) == {"an apple", "a pear"}
+
+
+def test_a_fine_tuned_model_gives_no_tags_from_the_frozen_encoders_tagger(fit, tagged, monkeypatch):
+    monkeypatch.setattr(swincap.bundles.store, "BUILT_IN", tagged.parent)
+    frozen = fit("--tag-hints", "--steps", 1)
+    tuned = fit("--init", frozen, "--fine-tune", "--steps", 1, out="tuned")
+    again = fit("--init", tuned, "--steps", 1, out="again")
+    results = [Captioner.load(each).caption(scene(), tags=3) for each in (frozen, tuned, again)]
+    assert [(bool(r.tags), r.kind) for r in results] == [(True, "photo")] + [(False, None)] * 2

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from swincap.captioner import load_pipeline
+from swincap.captioner import load_model
 from swincap.images import read_photo
 from tests.conftest import run_trainer
 from tests.scenes import scene
@@ -22,13 +22,13 @@ def photos(tmp_path):
 
 @pytest.fixture
 def features(tiny, tmp_path):
-    return FeatureCache(load_pipeline(tiny).encoder, 64, tmp_path)
+    return FeatureCache(load_model(tiny).encoder, 64, tmp_path)
 
 
 def test_features_are_reused_only_for_the_same_pixels_and_encoder(features, photos, tiny, tmp_path):
     first, second, again = features.add(photos)
     assert first == again != second
-    eager = load_pipeline(tiny, reference=True).encoder
+    eager = load_model(tiny, reference=True).encoder
     assert FeatureCache(eager, 64, tmp_path).add(photos[:1]) != [first]
     whole = read_features([first])
     first.write_bytes(first.read_bytes()[:200])

@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from swincap.decoders.hints import Hints
+from swincap.decoders.logit_bias import ClassBias
 from swincap.specs import DecoderSpec
 from swincap.text.vocabulary import PAD, SPECIALS, START, Vocabulary
 from tests.decoders import unigram_decoder
@@ -28,7 +28,7 @@ def test_noise_replaces_words_alone_at_its_rate():
 
 
 def test_a_hint_goes_to_the_words_that_name_the_class():
-    vocabulary, hints = Vocabulary(["zebra", "zebras", "dog"]), Hints(DecoderSpec(), 8)
+    vocabulary, hints = Vocabulary(["zebra", "zebras", "dog"]), ClassBias(DecoderSpec(), 8)
     name_classes(hints, vocabulary)
     hints.classifier.bias[340] = 50  # ImageNet's zebra
     strength, _ = hints(torch.zeros(1, 4, 8), torch.zeros(len(vocabulary), 256))

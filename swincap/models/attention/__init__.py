@@ -1,0 +1,1 @@
+"""An image encoder with an attention decoder and beam search: what the trainer makes."""

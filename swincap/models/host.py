@@ -1,0 +1,42 @@
+"""Where models run: the device, the cache folder, and the encoders that models share."""
+
+import threading
+import weakref
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+
+from swincap.encoders.encoder import Encoder
+from swincap.encoders.factory import open_encoder
+from swincap.specs import EncoderSpec
+
+
+@dataclass(frozen=True)
+class Host:
+    """Several threads may open models on one. A slow encoder holds up only those that need it."""
+
+    device: torch.device
+    cache: Path
+    banned_words: str | Iterable[str] = ()
+    reference: bool = False  # eager PyTorch even on a CPU, to measure the fast path against
+    cuda_graphs: bool = False
+    threads: int = 1  # for a photo that finds the service idle
+    _encoders: weakref.WeakValueDictionary[str, Encoder] = field(
+        default_factory=weakref.WeakValueDictionary
+    )
+    _locks: dict[str, threading.Lock] = field(default_factory=dict)
+
+    def encoder(self, spec: EncoderSpec) -> Encoder:
+        with self._locks.setdefault(spec.fingerprint, threading.Lock()):
+            encoder = self._encoders.get(spec.fingerprint) or open_encoder(
+                spec,
+                self.device,
+                self.cache,
+                reference=self.reference,
+                cuda_graphs=self.cuda_graphs,
+                threads=self.threads,
+            )
+            self._encoders[spec.fingerprint] = encoder
+            return encoder

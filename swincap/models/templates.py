@@ -1,0 +1,80 @@
+"""Template captions, for pictures that are not photos: "A screenshot.", "A drawing of a horse."."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from swincap.analysis.analyser import Analysis
+from swincap.analysis.kinds import Kind, KindClassifier
+from swincap.captions.options import Options
+from swincap.captions.sentences import Sentence
+from swincap.captions.tags import AllowedTags
+from swincap.text.bans import Bans
+from swincap.text.tokens import compose
+
+_SURE = 0.5  # the least confidence of a thing that a template names
+
+
+class _Phrase(NamedTuple):
+    text: str
+    probability: float
+    map: Tensor  # (cells,)
+
+
+class Templates:
+    """A template's {} is filled with the picture's surest thing.
+
+    Those words have that tag's confidence and map. All the others have the kind's.
+    """
+
+    def __init__(
+        self,
+        templates: Mapping[Kind, Sequence[str]],
+        max_length: int,
+        kinds: KindClassifier | None,
+        tags: AllowedTags | None,
+        bans: Bans,
+    ) -> None:
+        self._templates, self._max_length = templates, max_length
+        self._kinds, self._tags, self._bans = kinds, tags, bans
+
+    def sentences(self, analysis: Analysis, options: Options) -> list[Sentence]:
+        """The best first. There are none for a photo, or where bans or the length allow none."""
+        kind = analysis.kind
+        if not (self._kinds and kind and self._templates.get(kind)):
+            return []
+        whole = _Phrase(
+            kind, analysis.kind_probability, self._kinds.locate(analysis.features, kind)
+        )
+        thing, sentences = self._thing(analysis), []
+        for template in self._templates[kind]:
+            if "{}" in template and not thing:
+                continue
+            sentence = _fill(template, whole, thing)
+            too_long = len(sentence.spans) > (options.max_length or self._max_length)
+            if too_long or self._bans.forbid(sentence.text):
+                continue
+            if kind == "blank":  # there is nothing in it to be confident of
+                sentence = sentence._replace(confidence=0.0)
+            sentences.append(sentence if options.attention else sentence._replace(maps=None))
+        return sentences[: options.num_captions]
+
+    def _thing(self, analysis: Analysis) -> _Phrase | None:
+        if not self._tags:
+            return None
+        tagger, (tag, confidence) = self._tags.tagger, self._tags.surest_thing(analysis)
+        if confidence < _SURE:
+            return None
+        (where,) = tagger.locate(analysis.features, [tag])
+        return _Phrase(tagger.names[tag].phrase or "", confidence, where)
+
+
+def _fill(template: str, kind: _Phrase, thing: _Phrase | None) -> Sentence:
+    parts = [
+        thing if word == "{}" and thing else kind._replace(text=word) for word in template.split()
+    ]
+    words = [part._replace(text=word) for part in parts for word in part.text.split()]
+    texts, probabilities, maps = zip(*words, strict=True)
+    return Sentence(*compose(texts), probabilities, round(min(probabilities), 4), torch.stack(maps))
