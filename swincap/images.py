@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -32,6 +33,7 @@ MAX_RAW_BYTES = 256 * 2**20  # of a file on disk that is named as a RAW one
 MAX_JPEG_PIXELS = 250_000_000  # a JPEG decodes at reduced scale, so it may be larger
 MAX_PIXELS = 64_000_000
 MAX_SIDE = 100_000  # each row costs memory of its own, however narrow
+MAX_KEPT_PIXELS = 4_000_000  # of `Photo.picture`: an A4 page at 200 dpi, in 12 MB
 
 SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .webp .gif .bmp .tif .tiff .avif .heic .heif "
@@ -53,6 +55,10 @@ _SIGNATURES = {
     "JPEG2000": rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
     "JXL": rb"\0\0\0\x0cJXL \r\n\x87\n|\xff\x0a",
 }
+_FILE = "swincap.file"  # the key in `Image.info` of the bytes that a picture was opened from
+# A JPEG decodes at a half, a quarter or an eighth of its size. Taking one of those that is a little
+# smaller than the kept picture could be saves most of the work on a phone's photo.
+_LEAST_DRAFT = 0.7
 # A picture of floats or 32-bit integers does not say which value is white. Each pair here is the
 # least that its bright pixels may be, and the value that is then taken as white.
 _WHITES = (-np.inf, 1), (32, 255), (8192, 65535)
@@ -74,12 +80,13 @@ class Photo:
     pixels: Pixels  # (size, size, 3)
     width: int
     height: int
+    picture: Pixels | None = None  # (rows, columns, 3): upright and in its own shape, for its text
 
 
-def read_photo(source: ImageSource, size: int) -> Photo:
+def read_photo(source: ImageSource, size: int, *, keep_picture: bool = False) -> Photo:
     """Resize the whole picture to a square. A crop would hide its edges from the caption."""
     with open_picture(source) as picture:
-        return decode(picture, size, reduced_scale=True)
+        return decode(picture, size, reduced_scale=True, keep_picture=keep_picture)
 
 
 def open_picture(source: ImageSource) -> contextlib.AbstractContextManager[Image.Image]:
@@ -126,30 +133,66 @@ def open_image(data: bytes, most: int = MAX_BYTES) -> Image.Image:
         )
     if kind == "JPEG" and has_too_many_scans(data):
         raise ImageTooLargeError(f"The JPEG has over {MAX_JPEG_SCANS} scans. Save it again.")
+    image.info[_FILE] = data
     return image
 
 
-def decode(image: Image.Image, size: int, *, reduced_scale: bool = False) -> Photo:
-    """`reduced_scale` is several times as fast on a large JPEG, but alters `image`."""
-    stored_size = image.size
+def decode(
+    image: Image.Image, size: int, *, reduced_scale: bool = False, keep_picture: bool = False
+) -> Photo:
+    """`reduced_scale` is several times as fast on a large JPEG, but alters `image`.
+
+    `keep_picture` fills `Photo.picture`, with at most `MAX_KEPT_PIXELS`. It changes nothing else.
+    """
+    file = image.info.get(_FILE)
     with _decoder_errors(image.format or "given"):
-        drafted = image.draft(None, (size, size)) if reduced_scale else None
-        try:
-            image.load()
-        except OSError:
-            if not (isinstance(image, Jpeg) and (whole := image.with_end_marker(size))):
-                raise
-            image = whole
-        width, height = stored_size if drafted else image.size
-        profile = image.info.get("icc_profile")
-        turn = _turn_of(image)
-        image = _opaque(_eight_bit(image))
-        if turn is not None:
-            image = image.transpose(turn)
-        if turn in (_UPRIGHT[5], _UPRIGHT[6], _UPRIGHT[7], _UPRIGHT[8]):
-            width, height = height, width
-        image = image.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3.0)
-        return Photo(np.array(_srgb(image, profile)), width, height)
+        upright, profile, (width, height) = _upright(image, size if reduced_scale else None)
+        square = upright.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3.0)
+        pixels = np.array(_srgb(square, profile))
+        if not keep_picture:
+            return Photo(pixels, width, height)
+        scale = math.sqrt(MAX_KEPT_PIXELS / (width * height))
+        least = math.ceil(min(width, height) * (_LEAST_DRAFT * scale if scale < 1 else 1))
+        if file and upright.size != (width, height) and min(upright.size) < least:
+            # Decoding once at the larger scale would change the model's pixels a little.
+            with open_image(file, len(file)) as again:
+                return Photo(pixels, width, height, _kept(_upright(again, least)[0]))
+        return Photo(pixels, width, height, _kept(upright))
+
+
+def _upright(
+    image: Image.Image, least: int | None
+) -> tuple[Image.Image, bytes | None, tuple[int, int]]:
+    """The opaque picture, its colour profile, and its full size once upright.
+
+    Given `least`, a format that can do so decodes at a smaller scale, with no side under that.
+    """
+    stored_size = image.size
+    drafted = image.draft(None, (least, least)) if least else None
+    try:
+        image.load()
+    except OSError:
+        if not (isinstance(image, Jpeg) and (whole := image.with_end_marker(least or MAX_SIDE))):
+            raise
+        image = whole
+    width, height = stored_size if drafted else image.size
+    profile = image.info.get("icc_profile")
+    turn = _turn_of(image)
+    image = _opaque(_eight_bit(image))
+    if turn is not None:
+        image = image.transpose(turn)
+    if turn in (_UPRIGHT[5], _UPRIGHT[6], _UPRIGHT[7], _UPRIGHT[8]):
+        width, height = height, width
+    return image, profile, (width, height)
+
+
+def _kept(image: Image.Image) -> Pixels:
+    """Its colour profile is ignored, since converting is slow and makes no text more legible."""
+    scale = math.sqrt(MAX_KEPT_PIXELS / (image.width * image.height))
+    if scale < 1:
+        size = int(image.width * scale), int(image.height * scale)
+        image = image.resize(size, Image.Resampling.HAMMING, reducing_gap=2.0)
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def _format_of(data: bytes) -> str:
