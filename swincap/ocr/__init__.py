@@ -1,0 +1,1 @@
+"""Reading the text in a picture, and choosing what of it a caption quotes."""
