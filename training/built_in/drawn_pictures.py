@@ -1,4 +1,4 @@
-"""Seeded charts, receipts, logos and terminals, of which Debian's packages have too few."""
+"""Seeded charts, forms, banners and the like, of which too few real ones have free terms."""
 
 import io
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 import matplotlib.style
 import numpy as np
 from matplotlib.figure import Figure
-from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
 _STYLES = (
     "default ggplot bmh dark_background fivethirtyeight classic grayscale seaborn-v0_8".split()
@@ -81,6 +81,76 @@ class Pen:
             font = self._font(min(110, int(1.3 * page.width / len(word))))
             ImageDraw.Draw(page).text(place, word.title(), self._colour(), font, "mm")
         return page
+
+    def placed(self, logo: Image.Image) -> Image.Image:
+        """A real logo as sites show it: often small, and cropped close or on a light ground."""
+        random, mark = self._random, logo.convert("RGBA")
+        on_white = Image.alpha_composite(Image.new("RGBA", mark.size, "white"), mark)
+        mark = mark.crop(on_white.convert("L").point(lambda shade: shade < 240).getbbox())
+        mark.thumbnail((400, int(random.choice([36, 64, 96, 400, 400]))))
+        if random.random() < 0.55:
+            return mark
+        width = int(mark.width * random.uniform(1.05, 1.8))
+        height = int(max(mark.height * random.uniform(1.05, 1.5), width * random.uniform(0.3, 1)))
+        tint = tuple(random.integers(200, 256, 3).tolist())
+        page = Image.new("RGB", (width, height), tint if random.random() < 0.25 else "white")
+        page.paste(mark, ((width - mark.width) // 2, (height - mark.height) // 2), mark)
+        return page
+
+    def banner(self, photo: Path) -> Image.Image:
+        """A few lines of words on a coloured ground, most often beside a photo."""
+        random = self._random
+        width, height = [(600, 120), (480, 200), (300, 250), (640, 360)][int(random.integers(4))]
+        light = random.random() < 0.4
+        first = tuple(random.integers(210, 256, 3).tolist()) if light else self._colour()
+        ends = (Image.new("RGB", (width, height), c) for c in (first, "white" if light else "#222"))
+        fade = Image.linear_gradient("L").resize((width, height))
+        page, left, room = Image.composite(next(ends), next(ends), fade), 0, width
+        if random.random() < 0.7:
+            side = int(width * random.uniform(0.25, 0.5))
+            left, room = int(random.choice([0, side])), width - side
+            with Image.open(photo) as whole:
+                page.paste(ImageOps.fit(whole, (side, height)), (0 if left else room, 0))
+        pen, count = ImageDraw.Draw(page), int(random.integers(2, 5))
+        for row in range(count):
+            words = self._text(int(random.integers(2, 4)) + (row > 0)).capitalize()
+            font = self._font(min(int(0.7 * height / count), int(1.6 * room / len(words))))
+            place = (left + 10, (row + 0.5) * height / count)
+            pen.text(place, words, self._colour() if light else "white", font, "lm")
+        return page
+
+    def form(self) -> Image.Image:
+        """A page of headings, fields, paragraphs and tables."""
+        random, page = self._random, Image.new("RGB", (760, 1000), "white")
+        pen, font, top = ImageDraw.Draw(page), self._font(14), 130
+        pen.text((380, 70), self._text(3).upper(), "black", self._font(22), "mm")
+        end, ruled = random.integers(550, 900), random.random() < 0.7
+        while top < end:
+            shape, rows = random.integers(3), int(random.integers(2, 6))
+            for _ in range(rows):
+                if shape == 0:
+                    pen.text((70, top), f"{self._text(2).upper()}:", "black", font)
+                    pen.text((330, top), self._text(random.integers(4).item()), "black", font)
+                    pen.line((320, top + 18, 690, top + 18), "black" if ruled else "white")
+                elif shape == 1:
+                    pen.text((70, top), self._text(14)[:72], "black", font)
+                else:
+                    for left in range(70, 690, 155):
+                        pen.rectangle((left, top, left + 155, top + 28), None, "black", int(ruled))
+                        pen.text((left + 6, top + 6), self._text(1)[:12], "black", font)
+                top += 18 if shape == 1 else 28
+            top += int(random.integers(10, 60))
+        return page
+
+    def scanned(self, page: Image.Image) -> Image.Image:
+        """A page as a copier or a fax leaves it: askew, speckled, and in black and white."""
+        random = self._random
+        grey = page.convert("L").rotate(
+            random.normal(0, 1), Image.Resampling.BICUBIC, fillcolor=255
+        )
+        shades = np.array(grey.filter(ImageFilter.GaussianBlur(0.6)))
+        paper = shades + random.normal(0, 12, shades.shape) > random.uniform(160, 205)
+        return Image.fromarray(paper & (random.random(shades.shape) > random.uniform(0, 0.002)))
 
     def terminal(self, code: Path) -> Image.Image:
         random = self._random

@@ -3,7 +3,10 @@
 `python -m training.built_in.pictures DATA` needs these Debian packages: chromium
 debian-reference-en fonts-dejavu fonts-liberation gimp-help-en git-doc gnuplot-doc gnuplot-nox
 librsvg2-bin openclipart-png papirus-icon-theme poppler-utils python3-doc r-doc-pdf refind
-tuxpaint-stamps-default wireshark-doc.
+tuxpaint-stamps-default wireshark-doc. It also needs the photos of DATA/uncaptioned/ssa, and the
+folders of DATA/other that docs/text.md lists.
+
+Of each real set it takes the first pictures in a fixed order, so the last ones stay unseen.
 """
 
 import contextlib
@@ -15,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from training.built_in.drawn_pictures import Pen
 from training.built_in.photos import pictures_in, shuffled
@@ -26,6 +29,15 @@ Pictures = Iterator[Image.Image]
 
 _SHARE = Path("/usr/share")
 _CLIP_ART = "animals buildings electronics food people plants tools transportation".split()
+_LONGEST_SIDE = 800  # pixels: the encoders see far fewer
+# Model-labelled: which of the memes for training are screenshots, and which are plain photos or
+# unclear. The rest count as drawings.
+_MEMES = 120
+_POSTS = (
+    "355 660 808 924 1038 1054 1059 1230 1271 1328 1434 1682 1729 1780 1811 1813 1862 1871 1882 "
+    "1941".split()
+)
+_NOT_MEMES = "365 598 638 686 905 960 1350 1368 1524 1616 1762 1796 1876".split()
 
 
 def _output(*command: str | int | Path) -> Image.Image:
@@ -39,6 +51,14 @@ def _opened(paths: Iterable[Path], least: int = 100) -> Pictures:
             if path.suffix == ".svg":
                 yield _output("rsvg-convert", "--width", 400, "--keep-aspect-ratio", path)
             elif least <= min((image := Image.open(path)).size) <= 2000:
+                yield image
+
+
+def _real(paths: Iterable[Path]) -> Pictures:
+    """Leaves out pictures of one colour, such as screenshots of a window that had not opened."""
+    for path in paths:
+        with contextlib.suppress(UnidentifiedImageError):
+            if (image := Image.open(path)).convert("RGBA").getcolors(2) is None:
                 yield image
 
 
@@ -86,11 +106,18 @@ def _blanks() -> Pictures:
 
 
 def _sources(data: Path) -> dict[str, tuple[int, Iterable[Image.Image]]]:
-    """By `split/kind/source`: how many to take, and of what."""
+    """By `split/kind/source`: how many to take, and of what.
+
+    The sources of `test` are never trained on. `held-out` has unseen pictures of training's own.
+    """
     fonts = sorted(_SHARE.glob("fonts/truetype/dejavu/*.ttf"))
     fonts += sorted(_SHARE.glob("fonts/truetype/liberation*/*.ttf"))
-    pen = Pen([word for each in entries() for word in each.name.split() if len(word) > 2], fonts)
-    grounds, forever = iter(pictures_in(data / "paragraphs")), itertools.count
+    words = [word for each in entries() for word in each.name.split() if len(word) > 2]
+    pen, logo_pen = Pen(words, fonts), Pen(words, fonts)
+    grounds, forever = iter(pictures_in(data / "uncaptioned/ssa")), itertools.count
+    names = "airline-logos banners car-logos forms memes pacs receipts screenshots".split()
+    real = {name: pictures_in(data / "other" / name) for name in names}
+    memes, brands = real["memes"][:_MEMES], (data / "other/logos").glob("*.svg")
     book, gimp = "debian-reference/debian-reference.en.pdf", _SHARE / "gimp/2.0/help/en/images"
     icons = (p for p in _SHARE.glob("icons/Papirus/64x64/apps/*.svg") if not p.is_symlink())
     clip_art = (p for each in _CLIP_ART for p in _SHARE.glob(f"openclipart/png/{each}/**/*.png"))
@@ -104,8 +131,14 @@ def _sources(data: Path) -> dict[str, tuple[int, Iterable[Image.Image]]]:
     )
     stamps = _SHARE.glob("tuxpaint/stamps/**/cartoon/*.[ps][nv]g")
     return {
-        "train/drawing/openclipart": (140, _opened(clip_art)),
-        "train/screenshot/web": (36, _web_pages(sites)),
+        "train/drawing/openclipart": (110, _opened(clip_art)),
+        "train/drawing/pacs": (120, _real(real["pacs"])),
+        "train/drawing/banners": (100, _real(real["banners"][:100])),
+        "train/drawing/memes": (87, _real(p for p in memes if p.stem not in _POSTS + _NOT_MEMES)),
+        "train/drawing/generated": (40, map(pen.banner, grounds)),
+        "train/screenshot/appimage": (110, _real(real["screenshots"][:200])),
+        "train/screenshot/memes": (20, _real(p for p in memes if p.stem in _POSTS)),
+        "train/screenshot/web": (30, _web_pages(sites)),
         "train/screenshot/gimp": (45, _opened(windows, 250)),
         "train/screenshot/terminal": (
             14,
@@ -113,12 +146,16 @@ def _sources(data: Path) -> dict[str, tuple[int, Iterable[Image.Image]]]:
         ),
         "train/document/pages": (25, _pages(book, forever(20, 9))),
         "train/document/receipts": (15, iter(pen.receipt, None)),
-        "train/document/photographed": (50, map(pen.photographed, papers, grounds)),
+        "train/document/photographed": (30, map(pen.photographed, papers, grounds)),
+        "train/document/forms": (40, map(pen.scanned, iter(pen.form, None))),
+        "train/document/sroie": (40, _real(real["receipts"])),
         "train/chart/matplotlib": (72, iter(pen.chart, None)),
         "train/logo/papirus": (
-            120,
-            map(pen.logo, _opened(p for p in icons if "distributor" not in p.name)),
+            50,
+            map(logo_pen.logo, _opened(p for p in icons if "distributor" not in p.name)),
         ),
+        "train/logo/brands": (200, map(logo_pen.placed, _opened(brands))),
+        "train/logo/cars": (100, map(logo_pen.placed, _real(real["car-logos"]))),
         "train/blank/generated": (40, (non_photo(6 * (n // 2) + n % 2) for n in forever())),
         "test/drawing/tuxpaint": (40, _opened(stamps)),
         "test/screenshot/wireshark": (
@@ -126,9 +163,14 @@ def _sources(data: Path) -> dict[str, tuple[int, Iterable[Image.Image]]]:
             _opened(_SHARE.glob("doc/wireshark/wsug*/**/ws-*.png"), 300),
         ),
         "test/document/r": (30, _pages("R/doc/manual/R-intro.pdf", forever(8, 3))),
+        "test/document/funsd": (40, _real(real["forms"])),
         "test/chart/gnuplot": (40, _gnuplot_demos()),
         "test/logo/refind": (40, _opened(_SHARE.glob("refind/refind/icons/os_*.png"))),
+        "test/logo/airlines": (40, _real(real["airline-logos"][40:])),
         "test/blank/smooth": (20, _blanks()),
+        "held-out/drawing/banners": (40, _real(real["banners"][100:])),
+        "held-out/drawing/memes": (40, _real(real["memes"][_MEMES:])),
+        "held-out/screenshot/appimage": (40, _real(real["screenshots"][200:])),
     }
 
 
@@ -136,7 +178,11 @@ def main(data: Path) -> None:
     for name, (count, pictures) in _sources(data).items():
         (folder := data / "kinds" / name).mkdir(parents=True, exist_ok=True)
         for number, picture in enumerate(itertools.islice(pictures, count)):
-            picture.convert("RGBA").save(folder / f"{number}.png", compress_level=1)
+            layers = picture.convert("RGBA")
+            layers.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+            layers.save(folder / f"{number}.png", compress_level=1)
+        if not any(folder.iterdir()):
+            raise FileNotFoundError(f"There are no pictures for {name}. Install its source.")
 
 
 if __name__ == "__main__":
