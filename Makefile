@@ -7,7 +7,7 @@ RUNS ?= runs
 KINDS := $(DATA)/kinds/.made
 
 .PHONY: help install trainer run test lint format bench overload quality gpu-check compare techniques \
-	model-en model-en-large model-en-fast model-vi model-de
+	bench-text kinds model-en model-en-large model-en-fast model-vi model-de
 .DEFAULT_GOAL := help
 
 help: ## List these targets
@@ -50,6 +50,9 @@ bench: $(INSTALLED) ## Measure speed beside LitServe, on a quiet machine (and a 
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m benchmarks.speed $(if $(wildcard $(DATA)/flickr8k),--data $(DATA)) $(ARGS)
 
+bench-text: $(INSTALLED) ## Measure the reader of text on DATA: its recall, its errors and its cost
+	$(BIN)/python -m benchmarks.text $(DATA) $(ARGS)
+
 overload: $(INSTALLED) ## Measure the service past its capacity, on a quiet machine
 	$(BIN)/python -m benchmarks.overload $(ARGS)
 
@@ -73,6 +76,9 @@ VIETNAMESE = $(DATA)/uit-viic/captions.json $(DATA)/coco/captions_vi.json \
 $(KINDS): | $(INSTALLED)
 	$(BIN)/python -m training.built_in.pictures $(DATA)
 	touch $@
+
+kinds: $(KINDS) $(INSTALLED) ## Refit and score the built-in models' classifiers of kinds on DATA
+	$(BIN)/python -m training.built_in.kinds $(DATA) $(ARGS)
 
 model-en-large: $(KINDS) $(INSTALLED) ## Rebuild the built-in model en-large from DATA
 	$(BUILD) en-large $(DATA) $(RUNS)
