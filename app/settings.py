@@ -33,6 +33,7 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = Field(None, description="Require this Bearer token.")
     cors_origins: str = Field("", description="Origins that browsers may call from, with commas.")
     banned_words: str = Field("", description="Words or phrases never to write, with commas.")
+    text: bool = Field(False, description="Read the text in pictures by default.")
     withhold_low_confidence: bool = Field(
         False, description="The text-only routes return nothing in place of a doubtful caption."
     )

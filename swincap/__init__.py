@@ -16,6 +16,7 @@ from swincap.errors import (
     UnknownModelError,
     UnsupportedFormatError,
 )
+from swincap.ocr.lines import TextLine
 
 __all__ = [
     "Alternative",
@@ -30,6 +31,7 @@ __all__ = [
     "ModelInfo",
     "SwincapError",
     "Tag",
+    "TextLine",
     "Token",
     "UnknownModelError",
     "UnsupportedFormatError",

@@ -24,6 +24,7 @@ class _Keywords(TypedDict, total=False):
     attention: bool
     raw_attention: bool
     tags: int
+    text: bool
     prompt: str | None
 
 

@@ -17,6 +17,7 @@ from swincap.captions.answer import Caption
 from swincap.captions.options import Options
 from swincap.errors import ImageError, ModelError
 from swincap.images import ImageSource, Photo, open_picture
+from swincap.ocr.lines import TextLine
 from swincap.system.hardware import usable_cores
 from swincap.system.threads import map_chunks
 
@@ -28,6 +29,7 @@ class Request:
     photo: Photo
     options: Options
     features: Any = None  # what `encode` made of it, which only the model reads
+    text: list[TextLine] | None = None  # what `encode` read in it, if the options ask for that
     # A model that writes word by word passes its reply so far to `on_text`, and gives up
     # on a request that `is_cancelled`.
     on_text: Callable[[str], object] = lambda text: None
@@ -51,7 +53,7 @@ class Model(Protocol):
         """Decode a picture that `open_picture` gave."""
 
     def encode(self, batch: Sequence[Request], *, alone: bool = False) -> None:
-        """Set each one's `features`. `alone` says that nothing else wants the cores."""
+        """Set each one's `features` and `text`. `alone` says that nothing else wants the cores."""
 
     def caption(self, batch: Sequence[Request]) -> Iterator[tuple[int, Caption]]:
         """Each encoded request's place in the batch and its answer, as soon as that is ready."""

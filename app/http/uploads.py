@@ -4,6 +4,7 @@ import asyncio
 import base64
 import binascii
 import contextlib
+import functools
 import io
 import sys
 from collections.abc import AsyncGenerator, Callable
@@ -85,9 +86,11 @@ async def receive(request: Request, ticket: Ticket, limit: int, patience: float)
 async def read_one(request: Request, chunks: Chunks) -> list[Upload]:
     """A form's file, JSON, or under any other content type the bytes themselves."""
     kind = media_type(request)
-    if kind != "multipart/form-data":
-        unwrap = _image_in_json if kind == "application/json" else bytes
+    if kind == "application/json":
+        unwrap = functools.partial(_image_in_json, _options_of(request))
         return [Upload(await _read_whole(chunks), unwrap=unwrap)]
+    if kind != "multipart/form-data":
+        return await read_raw(request, chunks)
     files = await _read_form(request, chunks)
     images = [upload for field, upload in files if field in _FIELDS]
     if len(images) > 1:
@@ -155,18 +158,24 @@ async def _read_form(request: Request, chunks: Chunks) -> list[tuple[str, Upload
             with value.file as file:
                 data = file._file.getvalue()  # type: ignore[attr-defined]  # `read` would copy it
                 files.append((field, Upload(data, value.filename or "")))
-    _refuse_options_in_body(set(form.keys()))
+    _refuse_options_in_body(_options_of(request) & set(form.keys()))
     return files
 
 
+def _options_of(request: Request) -> set[str]:
+    """Many clients send a `text` or a `prompt` to any model. One that takes none ignores it."""
+    harmless = {"text"} if getattr(request.state, "takes_prompt", False) else {"text", "prompt"}
+    return CaptionQuery.model_fields.keys() - harmless
+
+
 def _refuse_options_in_body(names: set[str]) -> None:
-    if misplaced := sorted(names & CaptionQuery.model_fields.keys()):
-        raise RefusalError("bad_request", f"Put {misplaced[0]} in the query string, not the body.")
+    if names:
+        raise RefusalError("bad_request", f"Put {min(names)} in the query string, not the body.")
 
 
-def _image_in_json(body: bytes) -> bytes:
+def _image_in_json(options: set[str], body: bytes) -> bytes:
     parsed = parse_json(body, JsonImage)
-    _refuse_options_in_body(set(parsed.model_extra or ()))
+    _refuse_options_in_body(options & set(parsed.model_extra or ()))
     return decode_base64(parsed.image)
 
 

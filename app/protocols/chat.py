@@ -121,10 +121,10 @@ class Reply(Generic[Question]):
         if not upload.data:  # as clients test a connection
             return text.partition(_TITLE_REQUEST)[2].strip() or _ASK_FOR_AN_IMAGE
         if structure:
-            options = parse_options(attention=False, tags=KEYWORDS)
+            options = parse_options(attention=False, tags=KEYWORDS, text=service.settings.text)
         else:
             prompt = text.strip() if model.summary.head.prompt else None
-            options = parse_options(attention=False, prompt=prompt)
+            options = parse_options(attention=False, prompt=prompt, text=service.settings.text)
         result = await service.caption(upload, ticket, model, options, self._on_text)
         text = text_of(service, result)
         return structure.text_of(result.model_copy(update={"caption": text})) if structure else text

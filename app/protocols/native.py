@@ -48,6 +48,9 @@ class ModelList(BaseModel):
 async def _captioning(request: Request, query: CaptionQuery) -> Work[Caption]:
     service = service_of(request)
     model = await service.model(query.model)
+    if "text" not in request.query_params:
+        query = query.model_copy(update={"text": service.settings.text})
+    request.state.takes_prompt = model.summary.head.prompt is not None
     model.cost(query)  # refuses an option that this model cannot follow, before the body is read
     return functools.partial(service.caption, model=model, options=query)
 

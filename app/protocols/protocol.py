@@ -9,9 +9,6 @@ from starlette.responses import StreamingResponse
 from app.problems import RefusalError
 from app.service import Service
 from swincap.captions.answer import Caption
-from swincap.captions.options import Options
-
-TEXT_ALONE = Options(attention=False)
 
 
 @dataclass(frozen=True)

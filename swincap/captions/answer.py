@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from swincap.analysis.kinds import Kind
 from swincap.captions.figure import draw_figure
 from swincap.errors import InvalidOptionError
+from swincap.ocr.lines import TextLine
 
 
 class Token(BaseModel):
@@ -72,6 +73,11 @@ class Caption(BaseModel):
     kind: Kind | None = Field(None, description="Null from a model that cannot tell.")
     tags: list[Tag] | None = Field(
         None, exclude_if=lambda value: value is None, description="If asked for, the surest first."
+    )
+    text: list[TextLine] | None = Field(
+        None,
+        exclude_if=lambda value: value is None,
+        description="If asked for, the picture's lines of text, in reading order.",
     )
 
     _pixels: bytes | None = None  # the square of RGB pixels that the model saw

@@ -26,6 +26,7 @@ class Options(Spec):
         False, description="True gives the softmax weights, not weighted by evidence."
     )
     tags: int = Field(0, ge=0, le=MAX_TAGS, description="How many tags to give at most.")
+    text: bool = Field(False, description="Read the text in the picture, and quote it.")
     prompt: Annotated[str, Field(max_length=MAX_PROMPT)] | None = Field(
         None, description="A question or an instruction, for a model that takes one."
     )

@@ -1,7 +1,7 @@
 """From sentences and their maps to an answer, with a box where each map gathers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from torch import Tensor
@@ -9,6 +9,7 @@ from torch import Tensor
 from swincap.analysis.kinds import Kind
 from swincap.captions.answer import Alternative, Caption, ImageSize, ModelInfo, Tag, Token
 from swincap.images import Photo
+from swincap.ocr.lines import TextLine
 from swincap.text.tokens import Spans
 
 _BOX_THRESHOLD = 0.5  # of the strongest cell
@@ -20,6 +21,7 @@ class Sentence(NamedTuple):
     probabilities: Sequence[float]
     confidence: float
     maps: Tensor | None = None  # (words, cells)
+    boxes: Mapping[int, tuple[int, int, int, int]] = {}  # of words whose place is known exactly
 
     def tokens(self, photo: Photo) -> list[Token]:
         text, spans = self.text, self.spans
@@ -28,8 +30,9 @@ class Sentence(NamedTuple):
             for (start, end), probability in zip(spans, self.probabilities, strict=True)
         ]
         if self.maps is not None:
-            for token, grid in zip(tokens, grids_of(self.maps), strict=True):
-                token.attention, token.box = grid, box_around(grid, photo.width, photo.height)
+            for place, (token, grid) in enumerate(zip(tokens, grids_of(self.maps), strict=True)):
+                token.attention = grid
+                token.box = self.boxes.get(place) or box_around(grid, photo.width, photo.height)
         return tokens
 
 
@@ -41,6 +44,7 @@ def answer_from(
     low_confidence_below: float,
     kind: Kind | None,
     tags: list[Tag] | None,
+    text: list[TextLine] | None,
 ) -> Caption:
     """The first sentence is the caption, and the rest are its alternatives."""
     best, *rest = sentences
@@ -54,6 +58,7 @@ def answer_from(
         model=model,
         kind=kind,
         tags=tags,
+        text=text,
     )
     if best.maps is not None:
         caption._pixels = photo.pixels.tobytes()

@@ -8,10 +8,12 @@ from torch import Tensor
 
 from swincap.analysis.analyser import Analysis
 from swincap.analysis.kinds import Kind, KindClassifier
-from swincap.captions.options import Options
 from swincap.captions.sentences import Sentence
 from swincap.captions.tags import AllowedTags
+from swincap.model import Request
+from swincap.models.quotations import with_quotation
 from swincap.text.bans import Bans
+from swincap.text.languages.language import Language
 from swincap.text.tokens import compose
 
 _SURE = 0.5  # the least confidence of a thing that a template names
@@ -26,7 +28,8 @@ class _Phrase(NamedTuple):
 class Templates:
     """A template's {} is filled with the picture's surest thing.
 
-    Those words have that tag's confidence and map. All the others have the kind's.
+    Those words have that tag's confidence and map. All the others have the kind's. Where the
+    picture's text was read, a kind's last template, which is its barest, goes on to quote that.
     """
 
     def __init__(
@@ -35,20 +38,27 @@ class Templates:
         max_length: int,
         kinds: KindClassifier | None,
         tags: AllowedTags | None,
+        language: Language,
         bans: Bans,
     ) -> None:
         self._templates, self._max_length = templates, max_length
-        self._kinds, self._tags, self._bans = kinds, tags, bans
+        self._kinds, self._tags, self._language, self._bans = kinds, tags, language, bans
 
-    def sentences(self, analysis: Analysis, options: Options) -> list[Sentence]:
+    def sentences(self, analysis: Analysis, request: Request) -> list[Sentence]:
         """The best first. There are none for a photo, or where bans or the length allow none."""
-        kind = analysis.kind
+        kind, options = analysis.kind, request.options
         if not (self._kinds and kind and self._templates.get(kind)):
             return []
         whole = _Phrase(
             kind, analysis.kind_probability, self._kinds.locate(analysis.features, kind)
         )
         thing, sentences = self._thing(analysis), []
+        if request.text:
+            # A picture that seems blank, or a drawing, and has text is most likely a banner.
+            name = self._language.graphic if kind in ("drawing", "blank") else ""
+            bare = _fill(name or self._templates[kind][-1], whole, None)
+            if quoting := with_quotation(bare, request, self._language, self._bans):
+                sentences.append(quoting)
         for template in self._templates[kind]:
             if "{}" in template and not thing:
                 continue
@@ -58,7 +68,9 @@ class Templates:
                 continue
             if kind == "blank":  # there is nothing in it to be confident of
                 sentence = sentence._replace(confidence=0.0)
-            sentences.append(sentence if options.attention else sentence._replace(maps=None))
+            sentences.append(sentence)
+        if not options.attention:
+            sentences = [each._replace(maps=None) for each in sentences]
         return sentences[: options.num_captions]
 
     def _thing(self, analysis: Analysis) -> _Phrase | None:

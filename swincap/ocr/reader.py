@@ -25,11 +25,8 @@ _GLANCE_PIXELS = 170_000
 _FEW_LINES = 4  # if the glance finds no more, they are read to see that they are not texture
 _MOST_ENLARGED = 1.5
 _KEPT_MARGIN = 48  # pixels
-_FLAT, _SCREEN = 0.45, 0.8  # shares of flat ground: of most pictures of text, and of few photos
+_FLAT = 0.8  # of a screen's pixels are the same as the one to their left, and of few photos'
 _ONE_SHADE = 0.4
-_SHARP = 48  # levels of 255 between neighbouring pixels
-_SECONDS_A_PIXEL, _SECONDS_AN_EDGE, _MOST_SECONDS_OF_LINES = 6e-7, 4e-5, 10  # on a server's core
-_PHOTOS_WITH_TEXT = 0.15  # a guess at their share
 _SURE = 0.6
 _SURE_OF_A_FEW = 0.9  # texture is often read as a letter or two
 _SURE_ALONE = 0.98
@@ -104,33 +101,12 @@ class TextReader:
         return max(lines, key=lambda line: _confidence(line.words))
 
 
-def estimate_seconds(picture: Pixels) -> float:
-    """Roughly what `read` will take of a core. It loads nothing, and takes about a millisecond.
-
-    A picture with much flat ground is taken to be text, and its sharp edges to be letters.
-    """
-    rows, columns, _ = picture.shape
-    glance, close = _scales(columns, rows)
-    flat, sharp = _flat_and_sharp(picture)
-    searched = rows * columns * close**2
-    looking = _SECONDS_A_PIXEL * searched if close > glance else 0
-    reading = min(_SECONDS_AN_EDGE * sharp * searched, _MOST_SECONDS_OF_LINES)
-    chance = 1 if flat > _FLAT else _PHOTOS_WITH_TEXT
-    return float(_SECONDS_A_PIXEL * rows * columns * glance**2 + chance * (looking + reading))
-
-
 def _is_like_a_screen(picture: Pixels) -> bool:
     """Flat nearly all over, and much of it in one shade, which a clear sky is not."""
     greens = picture[::7, ::7, 1].ravel()
     is_plain = np.bincount(greens).max() > _ONE_SHADE * greens.size
-    return bool(is_plain) and _flat_and_sharp(picture)[0] > _SCREEN
-
-
-def _flat_and_sharp(picture: Pixels) -> tuple[float, float]:
-    """The shares of pixels that are the same as the one to their left, and far from it."""
-    greens = picture[:: picture[..., 0].size // 100_000 + 1, :, 1].astype(np.int16)
-    steps = np.abs(np.diff(greens, prepend=greens[:, :1]))
-    return float((steps == 0).mean()), float((steps > _SHARP).mean())
+    rows = picture[:: picture[..., 0].size // 100_000 + 1, :, 1]
+    return bool(is_plain and (np.diff(rows, prepend=rows[:, :1]) == 0).mean() > _FLAT)
 
 
 def _without_empty_margins(image: Image.Image) -> tuple[int, int, int, int]:

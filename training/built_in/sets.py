@@ -98,9 +98,16 @@ def coco(data: Path) -> list[Example]:
             e.path, [Row(r.image, r.caption, Path("coco"), r.place) for r in e.rows], split, e.group
         )
         for split in ("train", "dev", "test")
-        for file in sorted(data.glob(f"coco*/captions_{split}.json"))
+        for file in (data / name / f"captions_{split}.json" for name in ("coco", "coco-more"))
+        if file.exists()
         for e in gather([file], [], ColumnNames(), "none").examples
     ]
+
+
+def coco_originals(data: Path, split: str) -> list[Example]:
+    """COCO's photos as they were published. The other sets are small, lossy copies."""
+    file = data / f"coco-originals/captions_{split}.json"
+    return gather([file], [], ColumnNames(), "none").examples
 
 
 def example_of(path: Path, rows: list[Row]) -> Example:

@@ -23,8 +23,10 @@ from swincap.errors import InvalidOptionError
 from swincap.images import Photo, decode
 from swincap.model import Request
 from swincap.models.attention.generator import Generator
+from swincap.models.quotations import read_text, reading_cost
 from swincap.models.templates import Templates
 from swincap.text.bans import Bans
+from swincap.text.languages import language_of
 
 _CPU_SEARCH_BATCH = 16  # a larger one is no faster for each photo, and answers later
 _BEAMS_AN_ENCODING = 12  # searching with this many beams costs about what a pass of Swin-T does
@@ -64,6 +66,7 @@ class AttentionModel:
                     each.manifest.search.max_length,
                     bundle.kinds,
                     self._tags,
+                    language_of(manifest.language),
                     bans,
                 ),
                 each.manifest.low_confidence_below,
@@ -78,16 +81,18 @@ class AttentionModel:
                 "en-detailed."
             )
         beams = self._routes[0].generator.beam_size(options) * options.num_captions
-        return encoding_cost(self.encoder, self._size) + beams / _BEAMS_AN_ENCODING
+        searching = beams / _BEAMS_AN_ENCODING
+        return encoding_cost(self.encoder, self._size) + searching + reading_cost(options)
 
     def prepare(self, picture: Image.Image, options: Options) -> Photo:
-        return decode(picture, self._size, reduced_scale=True)
+        return decode(picture, self._size, reduced_scale=True, keep_picture=options.text)
 
     def encode(self, batch: Sequence[Request], *, alone: bool = False) -> None:
         with self._device():
             features = self.encoder([each.photo.pixels for each in batch], alone=alone)
         for request, grid in zip(batch, features, strict=True):
             request.features = grid
+            read_text(request)
 
     def caption(self, batch: Sequence[Request]) -> Iterator[tuple[int, Caption]]:
         groups: defaultdict[tuple[int, Options], dict[int, Analysis]] = defaultdict(dict)
@@ -95,10 +100,10 @@ class AttentionModel:
             for place, request in enumerate(batch):
                 analysis = self._analyse(request.features)
                 groups[self._route_for(analysis), request.options][place] = analysis
-        for (index, options), analyses in groups.items():
+        for (index, _), analyses in groups.items():
             with self._device():
-                photos = [batch[place].photo for place in analyses]
-                answers = self._answers(self._routes[index], photos, [*analyses.values()], options)
+                requests = [batch[place] for place in analyses]
+                answers = self._answers(self._routes[index], requests, [*analyses.values()])
             yield from zip(analyses, answers, strict=True)
 
     @torch.inference_mode()
@@ -113,7 +118,7 @@ class AttentionModel:
             for route in self._routes:
                 route.generator.sentences([blank], options)
                 for analysis in analyses:
-                    route.templates.sentences(analysis, options)
+                    route.templates.sentences(analysis, request)
             if self._tags:
                 self._tags.surest(request.photo, analyses[0], options)
 
@@ -124,25 +129,21 @@ class AttentionModel:
 
     @torch.inference_mode()
     def _answers(
-        self, route: _Route, photos: list[Photo], analyses: list[Analysis], options: Options
+        self, route: _Route, requests: list[Request], analyses: list[Analysis]
     ) -> list[Caption]:
-        filled = [route.templates.sentences(each, options) for each in analyses]
+        """The requests all have the same options."""
+        filled = [*map(route.templates.sentences, analyses, requests)]
         rest = [each for each, sentences in zip(analyses, filled, strict=True) if not sentences]
-        written = iter(route.generator.sentences(rest, options) if rest else ())
+        written = iter(route.generator.sentences(rest, requests[0].options) if rest else ())
         return [
-            self._answer(route, photo, analysis, sentences or next(written), options)
-            for photo, analysis, sentences in zip(photos, analyses, filled, strict=True)
+            self._answer(route, request, analysis, sentences or next(written))
+            for request, analysis, sentences in zip(requests, analyses, filled, strict=True)
         ]
 
     def _answer(
-        self,
-        route: _Route,
-        photo: Photo,
-        analysis: Analysis,
-        sentences: list[Sentence],
-        options: Options,
+        self, route: _Route, request: Request, analysis: Analysis, sentences: list[Sentence]
     ) -> Caption:
-        tags = None
+        photo, options, tags = request.photo, request.options, None
         if options.tags:
             tags = self._tags.surest(photo, analysis, options) if self._tags else []
         return answer_from(
@@ -152,6 +153,7 @@ class AttentionModel:
             low_confidence_below=route.low_confidence_below,
             kind=analysis.kind,
             tags=tags,
+            text=request.text,
         )
 
     def _device(self) -> contextlib.AbstractContextManager[object]:

@@ -14,7 +14,8 @@ from swincap.text.bans import Bans
 from swincap.text.languages.english import English
 from swincap.text.tokens import word_spans
 
-_LIKELIEST = 16  # tokens to try before the whole vocabulary is sorted
+_CANDIDATES = 200  # tokens to try at a step. If the rules allow none of them, the text ends
+_QUOTATION = re.compile(r'["“]([^"“”]*)(["”]?)')
 
 # The model's later clauses are the ones most often wrong. So a caption of this many words ends at
 # the first break where a full stop has this probability.
@@ -23,11 +24,11 @@ _ENOUGH_WORDS, _LIKELY_END = 7, 0.04
 _FEWEST_WORDS, _POSSIBLE_END = 2, 0.002
 _CANNOT_END = English.function_words | {"shows", "says", "reads", "featuring", "features"}
 # The model makes up what signs say. It also drifts into speaking of the picture itself.
-_OFF_THE_SUBJECT = re.compile(
+_QUOTING = re.compile(
     r"""["“”]|\s['‘]|\b(says|saying|(that|which) reads|(en)?titled|labell?ed|named|called)$"""
-    r"|\bwritten$|\bthe (words?|letters?|numbers?|text|name|title|phrase|brand|caption)$"
-    r"|\b(the|this) (image|picture|photo|photograph)$"
+    r"|\bwritten$|\bthe (words?|letters?|text|name|title|phrase|brand|caption)$"
 )
+_OFF_THE_SUBJECT = re.compile(r"\b(the numbers?|(the|this) (image|picture|photo|photograph))$")
 _THIRD_TIME = re.compile(r"(\b\w+ \w+ \w+\b).*\1.*\1$")  # of one phrase, as in a runaway list
 _PLAIN_TEXT = re.compile(r"[a-zé ,'-]+")
 # Any other word with a capital is a guess at the name of a place, a person or a brand.
@@ -41,9 +42,18 @@ class Reply:
     """An answer to a prompt, which goes on until the model ends its turn."""
 
     def __init__(
-        self, tokenizer: ChatTokenizer, bans: Bans, max_length: int, penalties: dict[int, float]
+        self,
+        tokenizer: ChatTokenizer,
+        bans: Bans,
+        max_length: int,
+        penalties: dict[int, float],
+        lines: Sequence[str] | None = None,
     ) -> None:
-        """`max_length` is in words. `penalties` lowers the logits of some tokens."""
+        """`max_length` is in words. `penalties` lowers the logits of some tokens.
+
+        Given the `lines` that were read in the picture, it puts nothing else in quotation marks.
+        """
+        self._read = None if lines is None else f" {_words_of(' '.join(lines))} "
         self._tokenizer, self._bans, self._max_length = tokenizer, bans, max_length
         self._penalties = penalties
         self.room = 3 * max_length + 8  # in tokens
@@ -66,7 +76,7 @@ class Reply:
                     return False
             elif self._is_too_long(text):
                 return False
-            elif not self._bans.forbid(text):
+            elif not self._bans.forbid(text) and self._quotes_truly(text):
                 return self._add(token, text, probabilities)
         return False
 
@@ -88,10 +98,17 @@ class Reply:
         """The likeliest first, each with the text that it would make."""
         scores, tokenizer = logits.clone(), self._tokenizer
         scores[[*self._penalties]] -= torch.tensor([*self._penalties.values()])
-        for count, tried in ((_LIKELIEST, 0), (len(scores), _LIKELIEST)):
-            for token in scores.topk(count).indices[tried:].tolist():
-                if token == tokenizer.end or token not in tokenizer.special:
-                    yield token, tokenizer.decode([*self.tokens, token]).lstrip()
+        for token in scores.topk(min(_CANDIDATES, len(scores))).indices.tolist():
+            if token == tokenizer.end or token not in tokenizer.special:
+                yield token, tokenizer.decode([*self.tokens, token]).lstrip()
+
+    def _quotes_truly(self, text: str) -> bool:
+        """A quotation that is still open may stop in the middle of a word."""
+        if self._read is None or not (quotations := _QUOTATION.findall(text)):
+            return True
+        quoted, closing_mark = quotations[-1]
+        words = f" {_words_of(quoted)} " if closing_mark else f" {_words_of(quoted)}"
+        return bool(self._read.strip()) and words in self._read
 
     def _is_too_long(self, text: str) -> bool:
         return len(self.tokens) == self.room or len(word_spans(text)) > self._max_length
@@ -116,6 +133,7 @@ class OneSentence(Reply):
     ) -> None:
         super().__init__(tokenizer, bans, max_length, penalties)
         self._first_words = [each for each in first_words if not bans.forbid(tokenizer.piece(each))]
+        self.meant_to_quote = False  # it was stopped on the point of saying what some text says
         self._breaks: dict[int, float] = {}  # after how many tokens, and the chance of a full stop
 
     @property
@@ -142,8 +160,9 @@ class OneSentence(Reply):
                     return False
             if self._is_too_long(text) or _THIRD_TIME.search(text):
                 return self._cut()
-            if _OFF_THE_SUBJECT.search(text):
+            if _QUOTING.search(text) or _OFF_THE_SUBJECT.search(text):
                 if self._breaks:
+                    self.meant_to_quote = bool(_QUOTING.search(text))
                     return self._cut()
             elif self._is_allowed(piece, text):
                 return self._add(token, text, probabilities)
@@ -169,3 +188,7 @@ def _starts_a_clause(piece: str) -> bool:
     """So that no caption ends in the middle of "a baseball bat"."""
     word = piece.strip()
     return word == "," or (piece[:1] == " " and (word in _CANNOT_END or word.endswith("ing")))
+
+
+def _words_of(text: str) -> str:
+    return " ".join(text[start:end] for start, end in word_spans(text)).casefold()

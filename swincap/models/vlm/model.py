@@ -21,6 +21,7 @@ from swincap.errors import InvalidOptionError
 from swincap.images import Photo, decode
 from swincap.model import Request
 from swincap.models.host import Host
+from swincap.models.quotations import read_text, reading_cost, with_quotation
 from swincap.models.templates import Templates
 from swincap.models.vlm.drafts import OneSentence, Reply
 from swincap.models.vlm.language_model import LanguageModel, Prompt
@@ -53,7 +54,7 @@ class VisionLanguageModel:
         self._first_words = [tokenizer.encode(f" {word}")[0] for word in manifest.first_words]
         self._analyse = Analyser(host.device, kinds=bundle.kinds)
         self._templates = Templates(
-            manifest.plain_captions, manifest.max_length, bundle.kinds, None, bans
+            manifest.plain_captions, manifest.max_length, bundle.kinds, None, English(), bans
         )
         self._tagger = _SideTagger(bundle, host, bans) if bundle.tagger else None
 
@@ -66,10 +67,11 @@ class VisionLanguageModel:
             )
         written = self._max_length(options) if options.prompt else _USUAL_CAPTION
         sentence = _READING * (self._manifest.cells + prompt) + _WRITING * written
-        return encoding_cost(self.encoder, self._size) + options.num_captions * sentence
+        writing = options.num_captions * sentence
+        return encoding_cost(self.encoder, self._size) + writing + reading_cost(options)
 
     def prepare(self, picture: Image.Image, options: Options) -> Photo:
-        return decode(picture, self._size, reduced_scale=True)
+        return decode(picture, self._size, reduced_scale=True, keep_picture=options.text)
 
     def encode(self, batch: Sequence[Request], *, alone: bool = False) -> None:
         for start in range(0, len(batch), self.encoder_batch_size):
@@ -77,6 +79,7 @@ class VisionLanguageModel:
             features = self.encoder([each.photo.pixels for each in some], alone=alone)
             for request, grid in zip(some, features, strict=True):
                 request.features = grid
+                read_text(request)
 
     @torch.inference_mode()
     def caption(self, batch: Sequence[Request]) -> Iterator[tuple[int, Caption]]:
@@ -85,16 +88,16 @@ class VisionLanguageModel:
         written: dict[int, list[Reply]] = {}
         for place, (request, analysis) in enumerate(zip(batch, analyses, strict=True)):
             options = request.options
-            if not options.prompt and (filled := self._templates.sentences(analysis, options)):
+            if not options.prompt and (filled := self._templates.sentences(analysis, request)):
                 yield place, self._answer(request, analysis, filled)
             else:
                 written[place] = []
         while written := {k: v for k, v in written.items() if not batch[k].is_cancelled()}:
             for place, earlier in written.items():
-                earlier.append(self._draft(batch[place].options, earlier))
+                earlier.append(self._draft(batch[place], earlier))
             for place in self._write(batch, written):
                 if len(written[place]) == batch[place].options.num_captions:
-                    sentences = _sentences(written.pop(place), batch[place].options)
+                    sentences = self._sentences(batch[place], analyses[place], written.pop(place))
                     yield place, self._answer(batch[place], analyses[place], sentences)
 
     @torch.inference_mode()
@@ -105,7 +108,7 @@ class VisionLanguageModel:
         list(self.caption([request]))
         analysis = self._analyse(mean_patches(request.features))
         for kind in KINDS:
-            self._templates.sentences(replace(analysis, kind=kind), options)
+            self._templates.sentences(replace(analysis, kind=kind), request)
 
     def _write(self, batch: Sequence[Request], written: dict[int, list[Reply]]) -> Iterator[int]:
         """Finish the newest draft of each request, and yield its place when it is finished."""
@@ -136,15 +139,34 @@ class VisionLanguageModel:
                     for place, heads in zip(places, maps, strict=True):
                         drafts[place].maps.append(heads.mean(0))
 
-    def _draft(self, options: Options, earlier: Sequence[Reply]) -> Reply:
+    def _draft(self, request: Request, earlier: Sequence[Reply]) -> Reply:
         used = Counter(token for draft in earlier for token in set(draft.tokens))
         penalties = {
             token: _COST_OF_REUSE * count
             for token, count in used.items()
             if self._tokenizer.piece(token).strip().lower() not in English.function_words
         }
+        options = request.options
         rules = self._tokenizer, self._bans, self._max_length(options), penalties
-        return Reply(*rules) if options.prompt else OneSentence(*rules, self._first_words)
+        if not options.prompt:
+            return OneSentence(*rules, self._first_words)
+        return Reply(*rules, None if request.text is None else [e.text for e in request.text])
+
+    def _sentences(
+        self, request: Request, analysis: Analysis, drafts: Sequence[Reply]
+    ) -> list[Sentence]:
+        """All different, and the first with its maps if they are asked for.
+
+        A caption goes on to quote the picture's text, unless it is of a photo and did not mean to.
+        """
+        different: dict[str, Sentence] = {}
+        for draft in drafts:
+            sentence = draft.sentence(with_maps=request.options.attention and draft is drafts[0])
+            is_photo = analysis.kind in ("photo", None)
+            if isinstance(draft, OneSentence) and (draft.meant_to_quote or not is_photo):
+                sentence = with_quotation(sentence, request, English(), self._bans) or sentence
+            different.setdefault(sentence.text, sentence)
+        return list(different.values())
 
     def _after_picture(self, options: Options) -> list[int]:
         return self._tokenizer.after_picture(options.prompt or self._manifest.prompt)
@@ -163,6 +185,7 @@ class VisionLanguageModel:
             low_confidence_below=self._manifest.low_confidence_below,
             kind=analysis.kind,
             tags=tags,
+            text=request.text,
         )
 
 
@@ -184,15 +207,6 @@ class _SideTagger:
 def mean_patches(features: torch.Tensor) -> torch.Tensor:
     """Each cell as the mean of its patches, which is what the classifier of kinds reads."""
     return torch.unflatten(features, -1, (PIXEL_SHUFFLE**2, -1)).mean(-2)
-
-
-def _sentences(drafts: Sequence[Reply], options: Options) -> list[Sentence]:
-    """All different, and the first with its maps if they are asked for."""
-    different: dict[str, Sentence] = {}
-    for draft in drafts:
-        with_maps = options.attention and draft is drafts[0]
-        different.setdefault(draft.text, draft.sentence(with_maps=with_maps))
-    return list(different.values())
 
 
 def _open_language_model(bundle: VlmBundle, tokenizer: ChatTokenizer, host: Host) -> LanguageModel:

@@ -4,7 +4,13 @@ from swincap.text.languages.english import English
 from swincap.text.languages.language import Language
 from swincap.text.languages.vietnamese import Vietnamese
 
+
+class German(Language):
+    with_text, graphic = " mit dem Text „{}“", "eine Grafik"
+
+
 _LANGUAGES: dict[str, Language] = {
+    "de": German(),
     "en": English(),
     "vi": Vietnamese(),
 }

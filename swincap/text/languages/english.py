@@ -23,6 +23,7 @@ class English(Language):
         "during atop among very".split()
     )
     gendered = (("man", "woman", "person"), ("men", "women", "people"), ("boy", "girl", "child"))
+    with_text, graphic = " with the text “{}”", "a graphic"
 
     def normalize(self, text: str) -> str:
         return _DETACHED_CLITIC.sub(r"\1", text)

@@ -11,6 +11,10 @@ class Language:
     syllabic: ClassVar[bool] = False
     # A masculine word, its feminine, and the word that says neither.
     gendered: ClassVar[Sequence[tuple[str, str, str]]] = ()
+    # What follows a caption to quote the picture's text, and what a drawing with text is called,
+    # since most of those are banners and posters. Where these are not known, nothing is quoted.
+    with_text: ClassVar[str] = ""
+    graphic: ClassVar[str] = ""
 
     def normalize(self, text: str) -> str:
         """Undo what a data set's own tokenizer did, before the text is cut into words."""

@@ -21,6 +21,7 @@ _SYLLABLE = re.compile(
 
 
 class Vietnamese(Language):
+    with_text, graphic = " có dòng chữ “{}”", "một hình ảnh"
     function_words = frozenset(
         "một những các mỗi và hoặc nhưng với của là đang đã sẽ được bị ở tại trên dưới trong để "
         "khi mà từ bằng về cho vào cùng rất có".split()

@@ -28,7 +28,7 @@ def is_on_gpu(tensor):
 
 
 def names_a_device(value):
-    return isinstance(value, torch.device) or (isinstance(value, str) and value in ("cpu", "cuda"))
+    return isinstance(value, torch.device | str) and str(value) in ("cpu", "cuda")
 
 
 class PretendGpu(TorchFunctionMode):

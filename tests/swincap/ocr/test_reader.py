@@ -11,7 +11,7 @@ from PIL import Image
 from swincap.images import read_photo
 from swincap.ocr import reader as reading
 from swincap.ocr.lines import UNREADABLE
-from swincap.ocr.reader import TextReader, estimate_seconds
+from swincap.ocr.reader import TextReader
 from swincap.ocr.tesseract import reads_vietnamese
 from tests.conftest import ROOT
 from tests.scenes import encoded
@@ -159,15 +159,6 @@ def test_it_works_on_the_callers_thread_and_opens_no_socket(monkeypatch):
 def test_nothing_heavy_is_imported_before_text_is_read():
     program = (
         "import sys, numpy, swincap.ocr.quoting, swincap.ocr.reader as r; r.TextReader();"
-        "r.estimate_seconds(numpy.zeros((9, 9, 3), 'uint8'));"
         "print({'cv2', 'rapidocr'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT).strip() == b"set()"
-
-
-def test_a_page_is_estimated_to_cost_more_than_a_title_and_that_more_than_a_photo():
-    full = page(*["The quick brown fox jumps over the dog"] * 20, size=(800, 1200))
-    with Image.open(ROOT / "app/samples/cat.jpg") as cat:
-        pictures = full, page("Title", size=full.size), cat.convert("RGB")
-    most, less, least = (estimate_seconds(np.asarray(each)) for each in pictures)
-    assert most > 2 * less > 4 * least > 0

@@ -3,9 +3,9 @@ import shutil
 import pytest
 import torch
 
+from swincap.analysis.kinds import KINDS, KindClassifier
 from swincap.bundles.reading import read_bundle
 from swincap.bundles.store import BUILT_IN
-from swincap.tags.kinds import KINDS, KindClassifier
 from training.built_in.kinds import SOURCES, card_row, fit_kinds, rewrite_kinds
 
 FOLDERS = [
