@@ -7,7 +7,7 @@ RUNS ?= runs
 KINDS := $(DATA)/kinds/.made
 
 .PHONY: help install trainer run test lint format bench overload quality gpu-check compare techniques \
-	bench-text kinds model-en model-en-large model-en-fast model-vi model-de
+	bench-text image-check kinds labels model-en model-en-large model-en-fast model-vi model-de
 .DEFAULT_GOAL := help
 
 help: ## List these targets
@@ -46,9 +46,11 @@ format: $(INSTALLED) ## Format the code
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
 
-bench: $(INSTALLED) ## Measure speed beside LitServe, on a quiet machine (and a peer, given DATA)
+bench: $(INSTALLED) ## Measure speed beside other ways to serve each model, on a quiet machine
 	$(BIN)/pip install --quiet --editable '.[bench]'
-	$(BIN)/python -m benchmarks.speed $(if $(wildcard $(DATA)/flickr8k),--data $(DATA)) $(ARGS)
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+	$(BIN)/python -m benchmarks.detailed
+	$(if $(wildcard $(DATA)/other),$(BIN)/python -m benchmarks.text $(DATA))
 
 bench-text: $(INSTALLED) ## Measure the reader of text on DATA: its recall, its errors and its cost
 	$(BIN)/python -m benchmarks.text $(DATA) $(ARGS)
@@ -56,11 +58,14 @@ bench-text: $(INSTALLED) ## Measure the reader of text on DATA: its recall, its 
 overload: $(INSTALLED) ## Measure the service past its capacity, on a quiet machine
 	$(BIN)/python -m benchmarks.overload $(ARGS)
 
-quality: $(KINDS) $(INSTALLED) ## Score the running service on DATA, and write a sheet of captions
+quality: $(INSTALLED) ## Score the running service on DATA, and write a sheet of captions
 	$(BIN)/python -m benchmarks.quality $(DATA) --out $(RUNS) $(ARGS)
 
 gpu-check: $(INSTALLED) ## Check a GPU's captions against the CPU's, and measure its speed
 	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
+
+image-check: ## Build the CPU image with buildah, as root, and caption in it with no network
+	sh deploy/image-check.sh
 
 compare: $(INSTALLED) ## Run the papers' comparisons on DATA
 	$(BIN)/python -m benchmarks.comparisons $(DATA) --out $(RUNS)/comparisons $(ARGS)
@@ -69,6 +74,7 @@ techniques: $(INSTALLED) ## Measure what each technique beyond the papers adds, 
 	$(BIN)/python -m benchmarks.techniques $(DATA) --out $(RUNS)/techniques $(ARGS)
 
 BUILD = $(BIN)/python -m training.built_in.build
+LABELLING = $(BIN)/python -m training.built_in.labelling
 FIT_VI = $(BIN)/swincap-train fit --config training/built_in/vi.toml --overwrite
 VIETNAMESE = $(DATA)/uit-viic/captions.json $(DATA)/coco/captions_vi.json \
 	--images $(DATA)/uit-viic/images --images $(DATA)/coco/images
@@ -79,6 +85,13 @@ $(KINDS): | $(INSTALLED)
 
 kinds: $(KINDS) $(INSTALLED) ## Refit and score the built-in models' classifiers of kinds on DATA
 	$(BIN)/python -m training.built_in.kinds $(DATA) $(ARGS)
+
+labels: $(INSTALLED) ## Have en-detailed caption the training photos in DATA that have no caption yet
+	mkdir -p $(RUNS)
+	$(LABELLING) waiting $(DATA) > $(RUNS)/unlabelled.txt
+	cd $(DATA)/uncaptioned && $(abspath $(BIN))/swincap caption --model en-detailed --no-attention \
+		--files-from $(abspath $(RUNS))/unlabelled.txt --output $(abspath $(RUNS))/labels.csv
+	$(LABELLING) keep $(RUNS)/labels.csv
 
 model-en-large: $(KINDS) $(INSTALLED) ## Rebuild the built-in model en-large from DATA
 	$(BUILD) en-large $(DATA) $(RUNS)

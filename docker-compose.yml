@@ -11,7 +11,7 @@ x-service: &service
     args:
       TORCH_INDEX: ${TORCH_INDEX:-}
       EXTRAS: ${EXTRAS:-}
-      MODELS: ${MODELS:-en en-fast en-large}
+      MODELS: ${MODELS:-en en-fast en-large en-detailed}
   environment:
     SWINCAP_STORE: /models
     SWINCAP_MODEL: ${SWINCAP_MODEL:-en}

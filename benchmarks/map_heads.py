@@ -63,7 +63,9 @@ def main(data: Path, photos: int = 150, heads_a_layer: int = 15) -> None:
     one, other, every = named[::2], named[1::2], range(len(named[0][0]))
     ranked, best = (sorted(every, key=lambda h: -hits(part, [h])) for part in (one, named))
     counts = 1, 3, 5, 8, 12, 20, len(ranked)
-    print_table(["Heads", "Peak in the box"], [[str(n), f"{hits(other, ranked[:n]):.1%}"] for n in counts])
+    print_table(
+        ["Heads", "Peak in the box"], [[str(n), f"{hits(other, ranked[:n]):.1%}"] for n in counts]
+    )
     print(f"The best on all {len(named)} objects:", [divmod(h, heads_a_layer) for h in best[:20]])
 
 

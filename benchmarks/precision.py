@@ -8,14 +8,14 @@ from benchmarks.intervals import print_table
 from swincap import Captioner
 from swincap.captioner import load_model
 from swincap.system.threads import share_cores
-from training.built_in.sets import coco
+from training.built_in.sets import coco_originals
 from training.evaluation.captioning import score_examples
 
 
-def main(data: Path, models: list[str]) -> None:
-    """DATA holds coco/ and coco-more/."""
+def main(data: Path, models: list[str], count: int = 300) -> None:
+    """DATA holds coco-originals/."""
     share_cores(among="photos")
-    photos, rows = [each for each in coco(data) if each.split == "dev"], []
+    photos, rows = coco_originals(data, "dev")[:count], []
     for model in models:
         sides = (Captioner(load_model(model, device="cpu", reference=r)) for r in (False, True))
         fast, exact = (

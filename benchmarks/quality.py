@@ -3,6 +3,7 @@
 import base64
 import html
 import io
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,14 +19,14 @@ from swincap import Caption
 from swincap.images import read_photo
 from swincap.text.languages.english import English
 from training.built_in import photos
-from training.built_in.sets import coco
+from training.built_in.sets import coco_originals
 from training.data.corpus import Example
-from training.data.readers.rows import ColumnNames
-from training.data.sources import gather
 from training.evaluation.captioning import score_examples
 from training.evaluation.scoring import cider_of_each, normalised, summary
 
-_ON_THE_SHEET = 24, 4  # from each set of photos, and of each other kind
+_ON_THE_SHEET = 36  # from each set of photos
+_ONE_SENTENCE = re.compile(r"[A-Z][^.!?\n]*\.")
+_OF_THE_IMAGE = re.compile(r"\b(the|this) (image|picture|photo)", re.IGNORECASE)
 
 
 def caption_all(client: httpx.Client, paths: Sequence[Path]) -> list[Caption]:
@@ -47,6 +48,9 @@ def report_captions(name: str, results: Sequence[Caption], examples: Sequence[Ex
     captions = [each.caption for each in results]
     print(f"{name}, {len(examples)} photos: {summary(score_examples(captions, examples, 'en'))}")
     print("  a repeated phrase or a dangling end:", share([*map(is_flawed, captions)]))
+    whole = [_ONE_SENTENCE.fullmatch(each) and not _OF_THE_IMAGE.search(each) for each in captions]
+    print('  one sentence that does not speak of "the image":', share(whole))
+    print(f"  words a caption: {np.mean([len(each.tokens) for each in results]):.1f}")
     print(f"  different captions: {len(set(captions))}")
     cider = np.array(cider_of_each(captions, [each.references for each in examples], "en"))
     ranked = cider[np.argsort([each.confidence for each in results])]
@@ -75,33 +79,30 @@ def write_sheet(file: Path, pictures: Sequence[tuple[Path, Caption]]) -> None:
     print(f"Wrote {file}.")
 
 
-def main(data: Path, split: str = "test", model: str = "en", out: Path = Path("runs")) -> None:
-    """DATA is as for `make model-en`. Choose on --split dev. Kinds have a test split alone."""
-    flickr = gather([data / "flickr8k/Flickr8k.token.txt"], [], ColumnNames()).part(split)
-    scenes = [each for each in coco(data) if each.split == split]
-    subjects, boxes = photos.subjects(data, split), photos.coco_boxes(data)
-    sets = [[each.path for each in part] for part in (scenes, subjects, flickr)]
-    others = {k.name: photos.pictures_in(k) for k in sorted((data / "kinds/test").iterdir())}
+def main(
+    data: Path,
+    split: str = "test",
+    model: str = "en",
+    out: Path = Path("runs"),
+    subjects: bool = True,
+) -> None:
+    """DATA holds coco-originals/, coco-more/ and subjects/. Choose settings on --split dev."""
+    scenes, boxes = coco_originals(data, split), photos.coco_boxes(data)
+    everyday = photos.subjects(data, split) if subjects else []
+    sets = [[each.path for each in part] for part in (scenes, everyday)]
     with (
-        load.service("--model", model) as running,
-        httpx.Client(base_url=running.url, timeout=60, trust_env=False) as client,
+        load.service("--model", model, "--request-timeout", "300") as running,
+        httpx.Client(base_url=running.url, timeout=300, trust_env=False) as client,
     ):
         results = [caption_all(client, paths) for paths in sets]
-        kinds = {kind: caption_all(client, paths) for kind, paths in others.items()}
     report_captions(f"COCO {split}", results[0], scenes)
     objects = Objects(sorted({name for each in boxes.values() for name in each}))
     report_objects(results[0], [boxes[int(each.path.stem)] for each in scenes], objects)
-    report_subjects(results[1], subjects)
-    report_captions(f"Flickr8k {split}", results[2], flickr)
-    print("The kind is right:")
-    for name, part in zip(("COCO", "subjects", "Flickr8k"), results, strict=True):
-        print(f"  photo, {name}:", share([each.kind == "photo" for each in part]))
-    for kind, part in kinds.items():
-        print(f"  {kind}:", share([each.kind == kind for each in part]))
-    shown = [(p[: _ON_THE_SHEET[0]], r) for p, r in zip(sets, results, strict=True)]
-    shown += [(others[kind][: _ON_THE_SHEET[1]], part) for kind, part in kinds.items()]
-    pairs = [pair for paths, part in shown for pair in zip(paths, part, strict=False)]
-    write_sheet(out / f"captions-{Path(model).name}.html", pairs)
+    print("  taken for a photo:", share([each.kind == "photo" for each in results[0]]))
+    if everyday:
+        report_subjects(results[1], everyday)
+    shown = (zip(p[:_ON_THE_SHEET], r, strict=False) for p, r in zip(sets, results, strict=True))
+    write_sheet(out / f"captions-{Path(model).name}.html", [e for pairs in shown for e in pairs])
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ import uvloop
 from matplotlib.figure import Figure
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks import limits, load, operators, peer
+from benchmarks import limits, load, operators
 from benchmarks.intervals import print_table
 from swincap.system.hardware import usable_cores
 
@@ -175,10 +175,7 @@ def draw(ours: Table, theirs: Table) -> Figure:
     return figure
 
 
-def main(
-    data: Path | None = None, seconds: float = 12, chart: Path = Path("docs/speed.png")
-) -> None:
-    """With --data, a folder that holds flickr8k/, the peer is measured too."""
+def main(seconds: float = 12, chart: Path = Path("docs/speed.png")) -> None:
     found = torch.cpu.get_capabilities()
     vectors = [name for name in ("avx2", "avx512_f", "avx512_vnni", "neon") if found.get(name)]
     print(f"{usable_cores()} cores of {found.get('cpu_name')}, with {', '.join(vectors)}")
@@ -214,8 +211,6 @@ def main(
     )
     compare_models(photos[SMALL], settings, seconds)
     operators.report(MODELS, photos[SMALL])
-    if data:
-        peer.compare(data)
 
 
 if __name__ == "__main__":

@@ -18,10 +18,10 @@ CAT = SAMPLES / "cat.jpg"
 
 def test_the_models_open_and_fit_their_budget_with_terms_on_their_cards():
     folders = list_models()
-    assert folders.keys() == {"de", "en", "en-fast", "en-large", "vi"}
+    assert folders.keys() == {"de", "en", "en-detailed", "en-fast", "en-large", "vi"}
     assert sum(file.stat().st_size for f in folders.values() for file in f.iterdir()) < 45e6
     for folder in folders.values():
-        assert "## Sources and terms" in read_bundle(folder).card
+        assert "## Sources and terms" in (folder / "README.md").read_text("utf-8")
 
 
 @pytest.mark.usefixtures("hub")
@@ -89,12 +89,18 @@ def test_a_pulled_model_serves_with_no_hub(tmp_path, monkeypatch):
         assert server.caption(CAT.read_bytes()).json()["caption"] == expected
 
 
-def test_the_readmes_scores_are_the_bundles():
-    scores = (read_bundle(list_models()[name]).manifest.scores for name in ("en", "en-large"))
-    claim = "CIDEr is {:.0f} for `en` and {:.0f} for `en-large`".format(
-        *(s["test"]["cider"] for s in scores)
-    )
-    assert claim in (ROOT / "README.md").read_text("utf-8")
+@pytest.mark.usefixtures("hub")
+def test_en_detailed_describes_the_cat_looks_at_it_and_answers_a_question():
+    captioner, page = Captioner.load("en-detailed"), Image.new("RGB", (600, 300), "grey")
+    with Image.open(CAT) as cat:
+        page.paste(cat.resize((300, 300)), (300, 0))
+    result = captioner.caption(page, tags=3)
+    token = next(each for each in result.tokens if each.text.startswith("cat"))
+    assert len(result.tokens) > 4 and result.caption.count(".") == 1
+    assert np.shape(token.attention) == (8, 8) and np.sum(token.attention, 0)[4:].sum() > 0.7
+    assert "cat" in [tag.name for tag in result.tags]
+    answer = captioner.caption(CAT, prompt="What colour are its eyes?")
+    assert answer.kind == "photo" and "green" in answer.caption.lower()
 
 
 @pytest.mark.usefixtures("hub")

@@ -35,6 +35,8 @@ def test_a_prompt_is_for_a_model_that_takes_one(server):
     assert server.post("/caption/overlay?model=tiny-vlm", content=PHOTO).status_code == 200
     assert_problem(server.caption(prompt=QUESTION), 422, "invalid_option", "takes no prompt")
     assert_problem(server.caption(model="tiny-vlm", prompt="x" * 2001), 422, "invalid_option")
+    form = server.post("/caption?model=tiny-vlm", files={"image": PHOTO}, data={"prompt": "Why?"})
+    assert_problem(form, 400, "bad_request", "query string")
     listed = {each["name"]: each["takes_prompt"] for each in server.get("/models").json()["models"]}
     assert listed == {"tiny": False, "tiny-vlm": True}
 

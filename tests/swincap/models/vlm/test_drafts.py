@@ -7,7 +7,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from swincap.models.vlm.drafts import OneSentence
+from swincap.models.vlm.drafts import OneSentence, Reply
 from swincap.models.vlm.tokenizer import ChatTokenizer
 from swincap.text.bans import Bans
 from swincap.text.languages.english import English
@@ -67,6 +67,17 @@ def test_a_caption_is_one_sentence_about_the_subject(tokenizer, script, caption)
 def test_one_that_runs_on_goes_back_to_where_it_could_end(tokenizer):
     steps = wishes(tokenizer, "A dog on|. a sofa near|. a big old truck .")
     assert written(tokenizer, steps, max_length=8).text == "A dog on a sofa."
+
+
+@pytest.mark.parametrize(
+    ("lines", "reply"),
+    [(None, '" big dog"'), (["A BIG", "truck"], '" big truck"'), ([], "red big dog sign")],
+)
+def test_a_reply_quotes_only_what_was_read(tokenizer, lines, reply):
+    draft = Reply(tokenizer, Bans("", "en"), 30, {}, lines)
+    for logits in wishes(tokenizer, '"|red big dog|truck "|sign'):
+        draft.extend(logits)
+    assert draft.text == reply
 
 
 @settings(max_examples=60)
