@@ -12,6 +12,10 @@ ENV PATH=/opt/venv/bin:$PATH \
     RAY_USAGE_STATS_ENABLED=0 \
     HF_HOME=/opt/swincap/hub \
     SWINCAP_CACHE_DIR=/opt/swincap/cache
+# swincap caption --format xmp reads the metadata inside photos with ExifTool.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends libimage-exiftool-perl \
+    && rm -rf /var/lib/apt/lists/*
 # PyTorch's default Linux build brings several GB of CUDA libraries, which only the cuda target
 # needs. TORCH_INDEX names a mirror of its CPU builds, for a network that cannot reach PyTorch's.
 ARG TORCH_INDEX=

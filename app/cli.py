@@ -1,5 +1,6 @@
 """The `swincap` command."""
 
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +10,7 @@ from typer import Argument, Exit, Option
 from app.folders.captioning import caption_files
 from app.folders.listing import Listing, listed_in
 from app.folders.outputs.factory import FormatName, open_output
+from app.folders.run_options import RunOptions
 from app.settings import Settings
 from swincap.bundles.reading import read_bundle
 from swincap.bundles.store import DEFAULT_MODEL, bundles_in, find_model, is_bundle, list_models
@@ -102,14 +104,25 @@ def caption(
         form or ("jsonl" if as_json else None),
         overwrite=overwrite,
         sync=sync,
-        withhold=withhold_low_confidence,
-        settings=f"{beam_size} {options.tags} {banned_words}",
+        options=RunOptions(
+            beam_size=beam_size,
+            num_captions=num_captions,
+            attention=options.attention,
+            tags=options.tags,
+            banned_words=banned_words,
+            withhold=withhold_low_confidence,
+        ),
     )
     sources = chain(paths or [], listed_in(files_from) if files_from else [])
     failures = caption_files(
         Listing(sources, [*filter(None, (overlay, output))], exclude or []),
-        lambda: load_pipeline(
-            model, store=store, device=device, cache_dir=cache_dir, banned_words=banned_words
+        partial(
+            load_pipeline,
+            model,
+            store=store,
+            device=device,
+            cache_dir=cache_dir,
+            banned_words=banned_words,
         ),
         options,
         target,

@@ -17,6 +17,7 @@ import typer
 from app.folders.captioning import caption_files
 from app.folders.listing import Listing
 from app.folders.outputs.factory import FormatName, open_output
+from app.folders.run_options import RunOptions
 from benchmarks import load
 from benchmarks.intervals import print_table
 from swincap import Caption
@@ -41,8 +42,8 @@ def main(photos: int = 50_000) -> None:
 
     def sync(name: FormatName) -> float:
         start, target = time.monotonic(), None if name == "xmp" else Path(f"out.{name}")
-        output = open_output(target, name, overwrite=False, sync=True, withhold=False, settings="")
-        caption_files(Listing([Path("photos")]), lambda: model, options, output, None)
+        output = open_output(target, name, overwrite=False, sync=True, options=RunOptions())
+        caption_files(Listing([Path("photos")]), lambda **_: model, options, output, None)
         return time.monotonic() - start - spent[0]
 
     def find(flags: list[str]) -> float:

@@ -35,7 +35,7 @@ MAX_SIDE = 100_000  # each row costs memory of its own, however narrow
 
 SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .webp .gif .bmp .tif .tiff .avif .heic .heif "
-    ".jp2 .j2k .jpf".split()
+    ".hif .jp2 .j2k .jpf".split()
 )
 
 # Pillow's name for each format, and how its files start. Left to choose for itself, Pillow

@@ -1,15 +1,18 @@
 """`swincap caption` over any number of photos: skip what is done, and write each result."""
 
 import contextlib
+import functools
 import sqlite3
 from collections.abc import Callable
 from itertools import tee
 from pathlib import Path
 
 from app.folders.listing import Listing
+from app.folders.model import Model
 from app.folders.outputs.output import Output
 from app.folders.overlays import save_overlay
-from swincap.captions.options import Options
+from swincap.captions.answer import Caption
+from swincap.captions.options import MAX_TAGS, Options
 from swincap.errors import ImageError, SwincapError
 from swincap.pipeline import Pipeline
 from swincap.system.commands import note, progress_bar
@@ -17,24 +20,33 @@ from swincap.system.commands import note, progress_bar
 
 def caption_files(
     listing: Listing,
-    load: Callable[[], Pipeline],
+    load: Callable[..., Pipeline],
     options: Options,
     output: Output,
     overlays: Path | None,
 ) -> int:
-    """Returns how many photos failed. They are tried again by the next run."""
+    """Returns how many photos failed. They are tried again by the next run.
+
+    `load()` gives the run's model, and `load(banned_words="")` the same with no bans.
+    """
     try:
         with contextlib.closing(listing), contextlib.closing(output):
             if not (total := len(listing)):
                 raise SwincapError("There are no photos there.")
             model = load()
-            output.resume(listing, model.info)
+            unbanned = functools.cache(lambda: load(banned_words=""))
+            plain = functools.partial(_plain_caption, unbanned)
+            output.resume(listing, Model(model.info, model.former_digest, plain))
             if left_out := total - len(listing):
                 note(
                     f"Skipping {left_out} of {total} photos, which have captions. See --overwrite."
                 )
             failures = _caption(listing, model, options, output, overlays)
             output.finish()
+            # A living run would long since have renamed what it was writing during the listing.
+            for partial in listing.partials if output.is_beside_photos else []:
+                with contextlib.suppress(OSError):
+                    partial.unlink()
     except sqlite3.OperationalError as error:
         raise SwincapError(f"Cannot keep the list of photos: {error}.") from error
     finally:
@@ -43,6 +55,11 @@ def caption_files(
     if failures > 1:
         note(f"{failures} photos have no caption.")
     return failures
+
+
+def _plain_caption(load: Callable[[], Pipeline], photo: Path) -> Caption | None:
+    (result,) = load().stream([photo], Options(attention=False, tags=MAX_TAGS), 1)
+    return None if isinstance(result, ImageError) else result
 
 
 def _caption(

@@ -1,6 +1,7 @@
 """The photos of a run, each once. Kept in a temporary file, since there may be millions."""
 
 import fnmatch
+import functools
 import io
 import os
 import re
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 from swincap.formats.raw import RAW_SUFFIXES, reads_raw
 from swincap.images import SUFFIXES
+from swincap.system.atomic import is_partial
 from swincap.system.files import read_text, report_skipped, walk
 
 _QUIET = (".xmp", ".txt")  # sidecars, which no one expects to be captioned
@@ -31,11 +33,14 @@ class Listing:
     ) -> None:
         """A folder stands for the photos anywhere under it, but for those left out or excluded."""
         self.passed_over = Counter[str]()
-        self.folders = list[bytes]()  # the places of those given
+        self.folders = list[bytes]()  # the places of those given, and of those linked from them
+        self.given = list[bytes]()  # the folders given, with their links not followed
         self.unsure = list[bytes]()  # of folders that may be on a disk that is not there now
         self.empty = list[Path]()  # those given that have no photo
         self.orphans = list[Path]()  # sidecars that name a photo which is gone
-        self._leave_out = {os.path.abspath(each) for each in leave_out}
+        self.partials = list[Path]()  # files that a run was writing, and may have been killed at
+        self._leave_out = {place_of(each) for each in leave_out}
+        self._names_left_out = {os.path.basename(os.fsdecode(each)) for each in self._leave_out}
         patterns = (each.replace("\\", "/").removeprefix("./").rstrip("/") for each in exclude)
         self._exclude = [re.compile(fnmatch.translate(each), re.IGNORECASE) for each in patterns]
         self._suffixes = SUFFIXES | (RAW_SUFFIXES if reads_raw() else set())
@@ -59,7 +64,7 @@ class Listing:
 
     def remove(self, paths: Iterable[Path | str]) -> None:
         with self.database:
-            places = ([place_of(each)] for each in paths)
+            places = zip(places_of(map(os.fspath, paths)))
             self.database.executemany("DELETE FROM photos WHERE place = ?", places)
 
     def remove_if(self, is_done: Callable[[str, Stamp], bool]) -> None:
@@ -82,10 +87,12 @@ class Listing:
             else:
                 yield place_of(path), os.fsencode(path), *_stamp(path)
             return
-        self.folders.append(_inside(path))
+        self.given.append(os.fsencode(os.path.abspath(path)))
         found = 0
-        for parent, folders, files in walk(path, self._unreadable, self.passed_over):
+        for parent, folders, files in walk(path, self._unreadable, self.passed_over, self._hidden):
             place, within = _inside(parent), os.path.relpath(parent, path)
+            if not place.startswith(tuple(self.folders)):
+                self.folders.append(place)
             if not (folders or files):
                 self.unsure.append(place)
             folders[:] = self._wanted(folders, within)
@@ -97,10 +104,8 @@ class Listing:
             self.empty.append(path)
 
     def _wanted(self, entries: list[os.DirEntry[str]], within: str) -> list[os.DirEntry[str]]:
-        own = {os.path.basename(each) for each in self._leave_out}
-        entries = [
-            e for e in entries if e.name not in own or os.path.abspath(e) not in self._leave_out
-        ]
+        own = self._names_left_out
+        entries = [e for e in entries if e.name not in own or place_of(e) not in self._leave_out]
         if not self._exclude:
             return entries
         kept = [
@@ -131,6 +136,10 @@ class Listing:
         plain = [name.replace(os.sep, "/").removeprefix("./") for name in names]
         return any(pattern.match(name) for pattern in self._exclude for name in plain)
 
+    def _hidden(self, entry: os.DirEntry[str]) -> None:
+        if is_partial(entry.name):
+            self.partials.append(Path(entry.path))
+
     def _unreadable(self, error: OSError) -> None:
         report_skipped(error)
         self.unsure.append(_inside(error.filename))
@@ -149,12 +158,21 @@ def listed_in(file: Path) -> Iterator[Path]:
                 yield Path(name if os.path.lexists(name) else name.strip().strip('"'))
 
 
-def place_of(path: Path | str) -> bytes:
-    return os.fsencode(os.path.abspath(path))
+def place_of(path: os.PathLike[str] | str) -> bytes:
+    """The same for a file from any current folder, and through any link to its folder."""
+    return next(places_of([os.fspath(path)]))
+
+
+def places_of(paths: Iterable[str]) -> Iterator[bytes]:
+    """Each folder's links are followed once for all of its files."""
+    inside = functools.lru_cache(1024)(_inside)
+    for folder, name in map(os.path.split, paths):
+        yield inside(folder) + os.fsencode(name)
 
 
 def _inside(folder: Path | str) -> bytes:
-    return os.path.join(place_of(folder), b"")
+    real = folder if "\0" in os.fspath(folder) else os.path.realpath(folder)
+    return os.path.join(os.fsencode(real), b"")
 
 
 def _stamp(file: Path | os.DirEntry[str]) -> tuple[int, int]:

@@ -3,15 +3,21 @@
 import contextlib
 import ctypes
 import os
+import re
+import shutil
+import stat
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import filelock
 
 from swincap.errors import SwincapError
 
 _AT_FDCWD, _RENAME_EXCHANGE, _RENAME_SWAP = -100, 2, 2
+_PARTIAL = re.compile(r"\.[0-9a-f]{32}\.(xmp|txt|csv)", re.IGNORECASE)
+_ACCESS_LIST = "system.posix_acl_access"
 
 
 @contextlib.contextmanager
@@ -47,6 +53,58 @@ def partial_of(target: Path, *, alone: bool = False) -> Iterator[Path]:
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def is_partial(name: str) -> bool:
+    """Whether `partial_of` gives such a name to a sidecar or a sheet."""
+    return bool(_PARTIAL.fullmatch(name))
+
+
+@contextlib.contextmanager
+def replacing(target: Path, *, like: Path | None = None, alone: bool = False) -> Iterator[BinaryIO]:
+    """Write a file whole or not at all. It keeps its owner, permissions and attributes.
+
+    A new file takes the owner and the readers of `like`.
+    """
+    exists = target.exists()
+    with partial_of(target, alone=alone) as partial:
+        partial.unlink(missing_ok=True)
+        mode = 0o600 if exists or like else 0o666  # no one else may open it before it is given away
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
+            if exists:
+                with contextlib.suppress(OSError):  # some file systems have no attributes
+                    shutil.copystat(target, partial)
+                    os.utime(partial)
+                copy_access(target, partial)
+            elif like:
+                copy_access(like, partial, as_data=True)
+            yield stream
+            if exists:  # it may hold people's work, which a power cut must not take
+                stream.flush()
+                os.fsync(stream.fileno())
+        partial.replace(target)
+
+
+def copy_access(source: Path, target: Path, *, as_data: bool = False) -> None:
+    """The owner, group, access list and mode, as far as this user and the file system allow.
+
+    With `as_data`, no one may run the target, and its owner may write to it.
+    """
+    status = source.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    mode = mode & 0o666 | 0o600 if as_data else mode
+    for owner in (-1, status.st_uid):  # root alone may give a file to another user
+        with contextlib.suppress(OSError, AttributeError):  # Windows has no chown
+            os.chown(target, owner, status.st_gid)
+    with contextlib.suppress(OSError, AttributeError):  # the list that its folder handed down
+        os.removexattr(target, _ACCESS_LIST)
+    if target.stat().st_gid != status.st_gid:  # another group gets no more than everyone does
+        mode &= ~0o070 | mode << 3 & 0o070
+    else:
+        with contextlib.suppress(OSError, AttributeError):
+            os.setxattr(target, _ACCESS_LIST, os.getxattr(source, _ACCESS_LIST))
+    with contextlib.suppress(OSError):
+        os.chmod(target, mode)
 
 
 def replace_folder(staging: Path, target: Path) -> None:

@@ -1,5 +1,7 @@
 """Users' files, as both commands read them."""
 
+import codecs
+import io
 import logging
 import operator
 import os
@@ -31,12 +33,29 @@ def read_text(file: Path) -> str:
     return str(match)
 
 
+def lines_of(file: Path) -> Iterator[str]:
+    """As `read_text`, with each line's own ending. A file in UTF-8 is never held whole."""
+    with file.open("rb") as stream:
+        decoder = codecs.getincrementaldecoder("utf-8")()  # which allows a character cut short
+        try:
+            while block := stream.read(2**20):
+                decoder.decode(block)
+        except UnicodeDecodeError:
+            yield from io.StringIO(read_text(file), newline="")
+            return
+    with file.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as text:
+        yield from text
+
+
 def files_under(folder: Path) -> Iterator[Path]:
     return (Path(file.path) for _, _, files in walk(folder) for file in files)
 
 
 def walk(
-    top: Path, on_error: Callable[[OSError], None] | None = None, passed: Counter[str] | None = None
+    top: Path,
+    on_error: Callable[[OSError], None] | None = None,
+    passed: Counter[str] | None = None,
+    on_hidden: Callable[[os.DirEntry[str]], None] = lambda _: None,
 ) -> Iterator[tuple[str, list[os.DirEntry[str]], list[os.DirEntry[str]]]]:
     """As `os.walk`, but in a fixed order, through links, and with entries that keep their `stat`.
 
@@ -51,12 +70,14 @@ def walk(
         folders, files = list[os.DirEntry[str]](), list[os.DirEntry[str]]()
         try:
             with os.scandir(parent) as entries:
-                shown = [each for each in entries if each.name[0] != "."]
+                listed = sorted(entries, key=operator.attrgetter("name"))
         except OSError as error:
             (on_error or report_skipped)(error)
             continue
-        for entry in sorted(shown, key=operator.attrgetter("name")):
-            if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
+        for entry in listed:
+            if entry.name[0] == ".":
+                on_hidden(entry)
+            elif not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
                 files.append(entry)
             elif not (theirs := _OTHER_PROGRAMS.search(entry.name)):
                 folders.append(entry)

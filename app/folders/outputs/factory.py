@@ -1,20 +1,24 @@
 """From the flags of `swincap caption` to its output."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from app.folders.outputs.formats import FORMATS
 from app.folders.outputs.output import Output
 from app.folders.outputs.review import ReviewSheet
-from app.folders.outputs.rows import Rows
-from app.folders.outputs.synced_rows import SyncedRows
+from app.folders.outputs.row_file import RowFile
+from app.folders.outputs.streamed_rows import StreamedRows
 from app.folders.outputs.text_sidecars import TextSidecars
 from app.folders.outputs.xmp_sidecars import XmpSidecars
+from app.folders.rows.csv_formats import CSV
+from app.folders.rows.json_formats import Coco, JsonLines
+from app.folders.run_options import RunOptions
 from swincap.errors import InvalidOptionError
 
 FormatName = Literal["jsonl", "csv", "coco", "txt", "xmp", "review"]
 
 _BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".json": "coco"}
+_FORMATS = {form.name: form for form in (JsonLines(), Coco(), CSV)}
 
 
 def open_output(
@@ -23,15 +27,16 @@ def open_output(
     *,
     overwrite: bool,
     sync: bool,
-    withhold: bool,
-    settings: str,
+    options: RunOptions,
 ) -> Output:
-    """`settings` holds whatever changes a caption, besides the photo and the model."""
+    kind = name or (_BY_SUFFIX.get(file.suffix.lower()) if file else "plain")
+    if kind != "jsonl":  # no other format has the maps
+        options = replace(options, attention=False)
     if name in ("txt", "xmp") and file:
         raise InvalidOptionError(f"--format {name} writes beside each photo. Leave out --output.")
     if name == "xmp":
-        return XmpSidecars(settings, overwrite=overwrite, sync=sync, withhold=withhold)
-    if withhold:
+        return XmpSidecars(options, overwrite=overwrite, sync=sync)
+    if options.withhold:
         raise InvalidOptionError("--withhold-low-confidence is for --format xmp.")
     if sync and name in ("txt", "review"):
         raise InvalidOptionError(
@@ -39,11 +44,13 @@ def open_output(
         )
     if name == "txt":
         return TextSidecars(overwrite)
-    kind = name or (_BY_SUFFIX.get(file.suffix.lower()) if file else "plain")
     if kind is None:
         raise InvalidOptionError(f"Give --format, or end {file} in .jsonl, .csv or .json.")
-    if not sync and kind != "review":
-        return Rows(file, FORMATS[kind], overwrite)
     if file is None or (file.exists() and not file.is_file()):
-        raise InvalidOptionError(f"{'--sync' if sync else '--format review'} needs --output FILE.")
-    return SyncedRows(file, FORMATS[kind], overwrite) if sync else ReviewSheet(file, overwrite)
+        if sync or kind == "review":
+            flag = "--sync" if sync else "--format review"
+            raise InvalidOptionError(f"{flag} needs --output FILE.")
+        return StreamedRows(file, _FORMATS.get(kind))
+    if kind == "review":
+        return ReviewSheet(file, options, overwrite=overwrite)
+    return RowFile(file, _FORMATS[kind], options, overwrite=overwrite, sync=sync)

@@ -4,15 +4,17 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 from app.folders.listing import Listing
-from swincap.captions.answer import Caption, ModelInfo
+from app.folders.model import Model
+from swincap.captions.answer import Caption
 from swincap.errors import SwincapError
 
 
 class Output(ABC):
     is_on_screen = False
+    is_beside_photos = False
 
     @abstractmethod
-    def resume(self, listing: Listing, model: ModelInfo) -> None:
+    def resume(self, listing: Listing, model: Model) -> None:
         """Remove from the listing the photos that need no caption."""
 
     @abstractmethod

@@ -4,31 +4,33 @@ import os
 from pathlib import Path
 
 from app.folders.listing import Listing
+from app.folders.model import Model
 from app.folders.outputs.output import Output
-from swincap.captions.answer import Caption, ModelInfo
+from swincap.captions.answer import Caption
 from swincap.formats.raw import RAW_SUFFIXES
 from swincap.images import SUFFIXES
-from swincap.system.atomic import partial_of
+from swincap.system.atomic import replacing
 from swincap.system.commands import note
 
 
 class TextSidecars(Output):
     """dog.txt beside dog.jpg, or dog.jpg.txt where there is also a dog.png."""
 
+    is_beside_photos = True
+
     def __init__(self, overwrite: bool) -> None:
         self._overwrite = overwrite
 
-    def resume(self, listing: Listing, model: ModelInfo) -> None:
+    def resume(self, listing: Listing, model: Model) -> None:
         if not self._overwrite:
             listing.remove(p for p in listing if os.path.isfile(p) and os.path.lexists(_text_of(p)))
 
     def write(self, photo: Path, result: Caption) -> bool:
         target = _text_of(photo)
         try:
-            with partial_of(target) as whole:
-                whole.write_text(f"{result.caption}\n", "utf-8")
-                if self._overwrite or not os.path.lexists(target):
-                    whole.replace(target)
+            if self._overwrite or not os.path.lexists(target):
+                with replacing(target, like=photo) as stream:
+                    stream.write(f"{result.caption}{os.linesep}".encode())
         except OSError as error:
             note(f"Cannot write {target}: {error.strerror}.")
             return False

@@ -1,62 +1,52 @@
-"""Captions and keywords in XMP sidecars, beside what people and other programs put there.
-
-A sidecar records what swincap wrote in it, so that a later run replaces that and nothing else.
-"""
+"""Captions and keywords in XMP sidecars, beside what people and other programs put there."""
 
 import contextlib
-import hashlib
 import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from PIL import Image, IptcImagePlugin
-
 from app.folders.listing import Listing, Stamp, place_of
+from app.folders.model import Model
 from app.folders.outputs.output import Output
-from app.folders.xmp import Xmp
-from swincap.captions.answer import Caption, ModelInfo
+from app.folders.run_options import RunOptions
+from app.folders.xmp.embedded import Embedded, read_embedded, require_exiftool
+from app.folders.xmp.former import take_former_record
+from app.folders.xmp.merging import first_record, merge
+from app.folders.xmp.names import Sidecars, ending_of, sidecar_names
+from app.folders.xmp.packet import MAX_BYTES, Xmp
+from app.folders.xmp.record import Answer, Record, checksum_of, read_record, write_record
+from swincap.captions.answer import Caption
 from swincap.captions.tagging import keywords_of
-from swincap.system.atomic import partial_of
+from swincap.system.atomic import replacing
 from swincap.system.commands import note
 
-_DESCRIPTION = "dc:description"
-# Each list of keywords, its kind of array, and what parts the levels of a hierarchy in it.
-_LISTS = {
-    "digiKam:TagsList": ("rdf:Seq", "/"),
-    "lr:hierarchicalSubject": ("rdf:Bag", "|"),
-    "dc:subject": ("rdf:Bag", None),
-}
-_OUR_CAPTION, _OUR_TAGS, _SOURCES = "swincap:caption", "swincap:tags", "swincap:sources"
-_IPTC_KEYWORDS, _IPTC_CAPTION = (2, 25), (2, 120)
-_USUAL_BYTES, _MAX_BYTES = 2**14, 64 * 2**20
+_USUAL_BYTES = 2**14
+_READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 
 class XmpSidecars(Output):
-    def __init__(self, settings: str, *, overwrite: bool, sync: bool, withhold: bool) -> None:
-        self._settings, self._overwrite = f"{settings} {withhold}", overwrite
-        self._sync, self._withhold = sync, withhold
+    is_beside_photos = True
 
-    def resume(self, listing: Listing, model: ModelInfo) -> None:
-        self._listing = listing
-        self._run = hashlib.sha256(f"{model.digest} {self._settings}".encode()).hexdigest()[:8]
+    def __init__(self, options: RunOptions, *, overwrite: bool, sync: bool) -> None:
+        require_exiftool()
+        self._options, self._overwrite, self._sync = options, overwrite, sync
+        self._sidecars = Sidecars()
+
+    def resume(self, listing: Listing, model: Model) -> None:
+        self._listing, self._model = listing, model
+        self._run = self._options.key(model.info.digest)
         if not self._overwrite:
-            listing.remove_if(self._is_done)
+            listing.remove_if(self._is_as_left)
+            listing.remove(self._update_edited())
+        self._embedded = read_embedded(listing)
 
     def write(self, photo: Path, result: Caption) -> bool:
-        file = Path(os.path.realpath(_sidecar_of(str(photo))))
+        embedded = next(found for each, found in self._embedded if each == photo)
         try:
-            xmp = _read(file) if file.exists() else Xmp()
-            withheld = self._withhold and result.low_confidence
-            caption, embedded = "" if withheld else result.caption, _embedded(photo)
-            _merge(xmp, embedded, caption, keywords_of(result), overwrite=self._overwrite)
-            # photo.jpg and photo.cr2 may share photo.xmp.
-            own = self._source(str(photo), self._listing.stamp_of(photo))
-            others = [e for e in _split(xmp, _SOURCES) if e.split(":")[0] != own.split(":")[0]]
-            xmp.set_value(_SOURCES, "|".join([*others, own]))
-            _write(file, bytes(xmp))
+            self._update(photo, embedded, self._answer(result))
         except (OSError, ValueError) as error:
-            note(f"Left {file} alone: {getattr(error, 'strerror', None) or error}.")
+            cause = getattr(error, "strerror", None) or error
+            note(f"Left {self._sidecars.name_of(photo)} alone: {cause}.")
             return False
         return True
 
@@ -65,112 +55,87 @@ class XmpSidecars(Output):
         removed = 0
         for file in self._listing.orphans if self._sync else []:
             with contextlib.suppress(OSError, ValueError):
-                if self._listing.has_lost(place_of(file)) and (xmp := _read(file)).values(_SOURCES):
-                    _merge(xmp, Xmp(), "", [], overwrite=False)
-                    xmp.remove(_SOURCES)
-                    if xmp.is_empty:
-                        file.unlink()
-                        removed += 1
+                if self._listing.has_lost(place_of(file)) and self._is_all_own(Xmp.read(file)):
+                    file.unlink()
+                    removed += 1
         if removed:
             note(f"Removed {removed} sidecars of photos that are gone.")
 
-    def _source(self, photo: str, stamp: Stamp) -> str:
-        """In whole seconds, which a copy to another disk keeps."""
-        ending = ending if (ending := photo.rpartition(".")[2]).isalnum() else ""
-        return f"{ending}:{stamp.size}:{stamp.modified // 10**9}:{self._run}"
+    def _answer(self, result: Caption) -> Answer:
+        is_withheld = self._options.withhold and result.low_confidence
+        kind = [result.kind] if self._options.tags and result.kind not in (None, "photo") else []
+        return Answer(
+            language=result.model.language.lower(),
+            caption="" if is_withheld else result.caption,
+            tags=[*keywords_of(result), *map(str, kind)],
+        )
 
-    def _is_done(self, photo: str, stamp: Stamp) -> bool:
-        for name in _sidecar_names(photo):
+    def _update(self, photo: Path, embedded: Embedded, answer: Answer | None = None) -> None:
+        """With no answer, the one in the sidecar's record stands."""
+        if embedded.error:
+            raise ValueError(f"the metadata inside {photo.name} cannot be read ({embedded.error})")
+        file, xmp = self._sidecars.open(photo)
+        record, ending = self._record_in(xmp) or first_record(xmp), ending_of(str(photo))
+        overwrite = answer.language if answer and self._overwrite else ""
+        if answer:
+            earlier = record.answers.pop(self._model.info.name, answer)
+            answer.sources = earlier.sources | {ending: self._source_of(photo)}
+            kept = {k: each for k, each in record.answers.items() if each.language != overwrite}
+            record.answers = kept | {self._model.info.name: answer}
+        merge(xmp, record, embedded, ending, overwrite=overwrite)
+        write_record(xmp, record)
+        with replacing(Path(os.path.realpath(file)), like=photo) as stream:
+            stream.write(bytes(xmp))
+
+    def _update_edited(self) -> Iterator[Path]:
+        """Yields the photos that need no new caption, once their sidecars follow people's edits."""
+        for photo, embedded in read_embedded(filter(self._has_answer, self._listing)):
             try:
-                with open(name, "rb", buffering=0) as file:
-                    head = file.read(_USUAL_BYTES)
-                    source = self._source(photo, stamp).encode()
-                    return source in head or source in head + file.read(_MAX_BYTES)
+                self._update(photo, embedded)
+            except (OSError, ValueError):  # it is tried again with its caption, and then reported
+                continue
+            yield photo
+
+    def _has_answer(self, photo: Path) -> bool:
+        try:
+            record = self._record_in(self._sidecars.open(photo)[1])
+        except (OSError, ValueError):
+            return False
+        answer = record.answers.get(self._model.info.name) if record else None
+        return answer is not None and self._source_of(photo) in answer.sources.values()
+
+    def _is_as_left(self, photo: str, stamp: Stamp) -> bool:
+        """Whether the photo, the run and the sidecar's words are all unchanged. Parses nothing."""
+        for name in sidecar_names(photo):
+            try:
+                descriptor = os.open(name, _READING)
+                try:
+                    if len(data := os.read(descriptor, _USUAL_BYTES)) == _USUAL_BYTES:
+                        data += os.read(descriptor, min(os.fstat(descriptor).st_size, MAX_BYTES))
+                finally:
+                    os.close(descriptor)
             except FileNotFoundError:
                 continue
-            except OSError:
+            except (OSError, ValueError):
                 break
+            return self._source(photo, stamp).encode() in data and checksum_of(data) in data
         return False
 
+    def _is_all_own(self, xmp: Xmp) -> bool:
+        if not (record := self._record_in(xmp)):
+            return False
+        record.answers = {}
+        merge(xmp, record, None, "")
+        write_record(xmp, None)
+        return xmp.is_empty
 
-def _merge(xmp: Xmp, embedded: Xmp, caption: str, tags: list[str], *, overwrite: bool) -> None:
-    """Programs prefer a sidecar to what is `embedded` in the photo, so it must not hide that."""
-    theirs = set(xmp.values(_DESCRIPTION) + embedded.values(_DESCRIPTION)) - {
-        *xmp.values(_OUR_CAPTION)
-    }
-    if not theirs or (overwrite and caption):
-        xmp.set_text(_DESCRIPTION, caption)
-        xmp.set_value(_OUR_CAPTION, caption)
-    ours = _split(xmp, _OUR_TAGS)
-    for name, (container, _) in _LISTS.items():
-        xmp.edit_array(name, container, [], remove=ours)
-    paths = _keywords(xmp) or _keywords(embedded)
-    known = {path[-1].casefold() for path in paths}
-    added = [tag for tag in tags if tag.casefold() not in known]
-    for name, (container, mark) in _LISTS.items():
-        # Immich reads the first of these lists that is there, so a new one starts with the others.
-        carried = [] if xmp.values(name) or not added else [*paths]
-        xmp.edit_array(
-            name, container, [*(mark.join(p) if mark else p[-1] for p in carried), *added]
-        )
-    xmp.set_value(_OUR_TAGS, "|".join(added))
+    def _record_in(self, xmp: Xmp) -> Record | None:
+        former = take_former_record(xmp, self._model, self._options)
+        return read_record(xmp) or former
 
+    def _source_of(self, photo: Path) -> str:
+        return self._source(str(photo), self._listing.stamp_of(photo))
 
-def _keywords(xmp: Xmp) -> list[list[str]]:
-    """Each with the levels above it. A flat list may repeat those levels."""
-    paths = list[list[str]]()
-    for name, (_, mark) in _LISTS.items():
-        levels = {level for path in paths for level in path}
-        each = (value.split(mark) if mark else [value] for value in xmp.values(name))
-        paths += [path for path in each if path[-1] not in levels]
-    return paths
-
-
-def _embedded(photo: Path) -> Xmp:
-    """The photo's own XMP, or else its IPTC caption and keywords."""
-    xmp = Xmp()
-    with (
-        contextlib.suppress(Exception),  # metadata can be corrupt in any way
-        Image.open(photo, formats=["JPEG", "PNG", "TIFF", "WEBP"]) as image,
-    ):
-        if packet := image.info.get("xmp"):
-            return Xmp(packet.rstrip(b"\0"))
-        iptc = IptcImagePlugin.getiptcinfo(image) or {}
-        for key, name in {_IPTC_KEYWORDS: "dc:subject", _IPTC_CAPTION: _DESCRIPTION}.items():
-            found = iptc.get(key) or []
-            texts = [found] if isinstance(found, bytes) else found
-            xmp.edit_array(name, "rdf:Bag", [each.decode(errors="replace") for each in texts])
-    return xmp
-
-
-def _split(xmp: Xmp, name: str) -> list[str]:
-    return [part for value in xmp.values(name) for part in value.split("|")]
-
-
-def _sidecar_names(photo: str) -> Iterator[str]:
-    yield from (f"{photo}.xmp", f"{photo}.XMP")
-    stem = os.path.splitext(photo)[0]
-    yield from (f"{stem}.xmp", f"{stem}.XMP")
-
-
-def _sidecar_of(photo: str) -> str:
-    return next(filter(os.path.lexists, _sidecar_names(photo)), f"{photo}.xmp")
-
-
-def _read(file: Path) -> Xmp:
-    if not file.is_file() or file.stat().st_size > _MAX_BYTES:
-        raise ValueError(f"it is not a file of at most {_MAX_BYTES >> 20} MiB")
-    return Xmp(file.read_bytes())
-
-
-def _write(file: Path, data: bytes) -> None:
-    with partial_of(file) as partial:
-        with partial.open("wb") as stream:
-            stream.write(data)
-            if file.exists():  # it may hold people's work, which a power cut must not take
-                stream.flush()
-                os.fsync(stream.fileno())
-                shutil.copymode(file, partial)
-                with contextlib.suppress(OSError, AttributeError):  # for root alone, off Windows
-                    os.chown(partial, file.stat().st_uid, file.stat().st_gid)
-        partial.replace(file)
+    def _source(self, photo: str, stamp: Stamp) -> str:
+        """In whole seconds, which a copy to another disk keeps."""
+        return f"{ending_of(photo)}:{stamp.size}:{stamp.modified // 10**9}:{self._run}"

@@ -1,7 +1,10 @@
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
+from swincap.images import read_photo
+from tests.conftest import run_swincap
 from tests.scenes import KINDS, scene
 
 
@@ -12,3 +15,32 @@ def photos(tmp_path, monkeypatch):
     for number, kind in enumerate(KINDS):
         scene(*kind).save(f"photos/{'deeper/' * (number > 3)}{number}.PNG")
     return Path("photos")
+
+
+def caption_and_watch(*arguments):
+    """The run's `read` has the names of the photos that the model read."""
+    with mock.patch("swincap.pipeline.read_photo", wraps=read_photo) as reading:
+        done = run_swincap("caption", *arguments)
+    done.read = sorted(call.args[0].name for call in reading.call_args_list)
+    return done
+
+
+@pytest.fixture
+def sync(photos, tiny):
+    """Returns the names of the photos that it read."""
+
+    def run(name, *more, model=tiny):
+        run.last = caption_and_watch(photos, "--model", model, "-o", name, "--sync", *more)
+        return run.last.read
+
+    return run
+
+
+@pytest.fixture
+def caption(photos, tagged):
+    """Writes sidecars."""
+
+    def run(*flags, model=tagged):
+        return caption_and_watch(photos, "--model", model, "--format", "xmp", *flags)
+
+    return run

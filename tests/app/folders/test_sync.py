@@ -2,28 +2,14 @@ import os
 import shutil
 import sqlite3
 from pathlib import Path
-from unittest import mock
 
 import pytest
 
-from swincap.images import read_photo
 from tests.app.folders.test_folders import rows_in
 from tests.conftest import run_swincap
 from tests.scenes import KINDS, scene, sentence
 
 FILES = ["out.jsonl", "out.csv", "out.json"]
-
-
-@pytest.fixture
-def sync(photos, tiny):
-    """Returns the names of the photos that it read."""
-
-    def run(name, *more):
-        with mock.patch("swincap.pipeline.read_photo", wraps=read_photo) as reading:
-            run.last = run_swincap("caption", photos, "--model", tiny, "-o", name, "--sync", *more)
-        return sorted(call.args[0].name for call in reading.call_args_list)
-
-    return run
 
 
 def captions_in(name):
@@ -106,10 +92,10 @@ def test_a_kill_at_any_commit_loses_no_row(photos, sync, name, monkeypatch):
             super().commit()
 
     connect = sqlite3.connect
-    monkeypatch.setattr("app.folders.outputs.synced_rows._SECONDS_BETWEEN_COMMITS", -1)
+    monkeypatch.setattr("app.folders.outputs.row_file._SECONDS_BETWEEN_COMMITS", -1)
     monkeypatch.setattr(sqlite3, "connect", lambda *a, **k: connect(*a, **k, factory=Dying))
     seen = []
-    for commits in range(6):
+    for commits in range(7):
         for file, data in saved.items():
             file.write_bytes(data)
         os.utime(name, ns=(times.st_atime_ns, times.st_mtime_ns))
@@ -118,6 +104,9 @@ def test_a_kill_at_any_commit_loses_no_row(photos, sync, name, monkeypatch):
             sync(name)
         seen.append(captions_in(name))
         left = 1000
-        assert len(sync(name)) == min(3, max(0, 4 - commits))
+        assert len(sync(name)) == min(3, max(0, 5 - commits))
         assert captions_in(name) == right
-    assert seen == [old] * 5 + [right]
+        # No new row may pass for a person's correction.
+        sync(name, "--banned-words", "block")
+        assert "block" not in str(captions_in(name))
+    assert seen == [old] * 6 + [right]

@@ -1,45 +1,23 @@
-import json
 import shutil
-import subprocess
 from dataclasses import replace
 
 import pytest
 
-from app.folders.xmp import Xmp
+from app.folders.xmp.packet import Xmp
 from swincap.bundles.reading import read_bundle
 from swincap.bundles.writing import write_bundle
 from swincap.text.spelling import Spelling
-from tests.conftest import run_swincap
+from tests.app.folders.programs import exiftool, needs_exiftool, read
 from tests.scenes import scene, sentence
 from tests.swincap.bundles.test_bundle import edit_manifest
 
-pytestmark = pytest.mark.skipif(not shutil.which("exiftool"), reason="needs exiftool")
+pytestmark = needs_exiftool
 
 LISTS = ("Subject", "TagsList", "HierarchicalSubject")
 FACES = (
     "{AppliedToDimensions={W=96,H=64,Unit=pixel},RegionList=[{Name=Ánh,Type=Face,"
     "Area={X=0.3,Y=0.4,W=0.1,H=0.2,Unit=normalized}}]}"
 )
-
-
-def exiftool(*arguments):
-    done = subprocess.run(["exiftool", "-q", *map(str, arguments)], capture_output=True, check=True)
-    assert not done.stderr
-    return done.stdout
-
-
-def read(file):
-    (fields,) = json.loads(exiftool("-json", "-struct", "-XMP:all", "-Warning", file))
-    assert "Warning" not in fields
-    return fields
-
-
-@pytest.fixture
-def caption(photos, tagged):
-    def run(*flags, model=tagged):
-        return run_swincap("caption", photos, "--model", model, "--format", "xmp", *flags)
-
-    return run
 
 
 def test_exiftool_reads_the_caption_and_the_tags(photos, caption, tagged, tmp_path):
@@ -51,7 +29,7 @@ def test_exiftool_reads_the_caption_and_the_tags(photos, caption, tagged, tmp_pa
     assert caption(model=model).status == 0
     fields = read(photos / "0.PNG.xmp")
     assert fields["Description"] == """A "đỏ thẫm" R&D's <khối> on the left."""
-    assert [fields[name] for name in LISTS] == [['cà "chua" & me']] * 3
+    assert [fields.get(name) for name in LISTS] == [['cà "chua" & me'], None, None]
     assert (photos / "0.PNG").read_bytes() == before
     assert "Skipping 6 of 6" in caption(model=model).err
 
@@ -68,10 +46,10 @@ def test_a_sidecar_that_exiftool_wrote_loses_nothing(photos, caption, name, styl
     after = read(file)
     for key, value in before.items():
         assert after[key] == ([*value, "cherry tomato"] if key in LISTS else value)
-    assert after["TagsList"] == ["Family/Tết", "cherry tomato"]
+    assert "TagsList" not in after
     assert [*photos.glob("0.*xmp")] == [file]
     caption("--overwrite")
-    assert read(file) == after | {"Description": sentence(), "Caption": sentence()}
+    assert read(file).items() >= (after | {"Description": sentence()}).items()
 
 
 def test_a_later_run_replaces_its_own_words_and_never_a_persons(photos, caption):
@@ -95,7 +73,7 @@ def test_a_new_sidecar_does_not_hide_what_is_in_the_photo(photos, caption, tags)
     exiftool("-overwrite_original", f"-{tags[0]}=Holiday", f"-{tags[1]}=Mine", photo)
     caption()
     fields = read(photos / "own.jpg.xmp")
-    assert "Description" not in fields and fields["TagsList"] == ["Holiday", "cherry tomato"]
+    assert "Description" not in fields and fields["Subject"] == ["Holiday", "cherry tomato"]
 
 
 def test_a_doubtful_caption_can_be_left_out_while_the_tags_go_in(photos, caption, tagged, tmp_path):

@@ -1,19 +1,28 @@
 """An XMP packet: its description and keywords can be changed, and all else stays as it is."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from lxml import etree
 
 Element = etree._Element
+
+DEFAULT = "x-default"  # the language of the text that a reader takes when it has no preference
+DESCRIPTION = "dc:description"
+MAX_BYTES = 64 * 2**20
 
 _NAMESPACES = {
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
     "dc": "http://purl.org/dc/elements/1.1/",
     "digiKam": "http://www.digikam.org/ns/1.0/",
     "lr": "http://ns.adobe.com/lightroom/1.0/",
+    "tiff": "http://ns.adobe.com/tiff/1.0/",
+    "photoshop": "http://ns.adobe.com/photoshop/1.0/",
+    "xmpDM": "http://ns.adobe.com/xmp/1.0/DynamicMedia/",
+    "darktable": "http://darktable.sf.net/",
     "swincap": "urn:swincap:xmp:1/",
 }
-_LANGUAGE, _DEFAULT = "{http://www.w3.org/XML/1998/namespace}lang", "x-default"
+_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _EMPTY = (
     '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>\n<x:xmpmeta xmlns:x="adobe:ns:meta/">'
     f'<rdf:RDF xmlns:rdf="{_NAMESPACES["rdf"]}"/></x:xmpmeta>\n<?xpacket end="w"?>'
@@ -26,6 +35,8 @@ class Xmp:
     def __init__(self, data: bytes = b"") -> None:
         """Raises ValueError for what is not XMP."""
         parser = etree.XMLParser(resolve_entities=False, no_network=True, huge_tree=True)
+        if b"\0" not in data[:4]:  # in UTF-16, a NUL at the end is half of a character
+            data = data.rstrip(b"\0 \t\r\n")
         try:
             self._tree = etree.fromstring(data if data.strip() else _EMPTY, parser).getroottree()
         except etree.XMLSyntaxError as error:
@@ -34,6 +45,12 @@ class Xmp:
         if rdf is None or self._tree.docinfo.internalDTD is not None:
             raise ValueError("it is XML, but not XMP")
         self._rdf = rdf
+
+    @classmethod
+    def read(cls, file: Path) -> "Xmp":
+        if not file.is_file() or file.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is not a file of at most {MAX_BYTES >> 20} MiB")
+        return cls(file.read_bytes())
 
     def __bytes__(self) -> bytes:
         return etree.tostring(self._tree, encoding="utf-8") + b"\n"
@@ -73,18 +90,39 @@ class Xmp:
                 etree.SubElement(array, _tag("rdf:li")).text = value
         self._prune(array)
 
-    def set_text(self, name: str, text: str) -> None:
-        """The default of a property that has a text for each language. Translations stay."""
+    def texts(self, name: str) -> dict[str, str]:
+        """Of a property that has a text for each language. Blank ones are left out."""
+        items = [item for element in self._elements(name) for item in _items(element)]
+        pairs = [(_language(each), _text(each)) for each in items]
+        texts = dict[str, str]()
+        for language, text in pairs or [(DEFAULT, each) for each in self.values(name)]:
+            if text.strip():
+                texts.setdefault(language, text)
+        return texts
+
+    def set_texts(self, name: str, texts: Mapping[str, str]) -> None:
+        """Only the languages whose text changes are touched. Blank texts go."""
+        if (found := self.texts(name)) == texts:
+            return
         array = self._array(name, "rdf:Alt")
-        items = array.findall(_tag("rdf:li"))
-        replaced = {_text(each) for each in items if each.get(_LANGUAGE, _DEFAULT) == _DEFAULT}
-        for item in items:
-            if _text(item) in replaced:
+        for item in array.findall(_tag("rdf:li")):
+            language = _language(item)
+            if not _text(item).strip() or found[language] != texts.get(language):
                 array.remove(item)
-        if text:
-            array.insert(0, item := etree.Element(_tag("rdf:li"), {_LANGUAGE: _DEFAULT}))
-            item.text = text
+        for language, text in texts.items():
+            if text != found.get(language):
+                (item := etree.Element(_tag("rdf:li"), {_LANGUAGE: language})).text = text
+                array.insert(0 if language == DEFAULT else len(array), item)
         self._prune(array)
+
+    def has(self, name: str) -> bool:
+        return bool(self.values(name) or [*self._elements(name)])
+
+    def uses(self, prefix: str) -> bool:
+        """Whether any property is of that namespace."""
+        start, owners = _tag(f"{prefix}:"), self._descriptions()
+        names = (name for each in owners for name in [*each.attrib, *(e.tag for e in each)])
+        return any(str(name).startswith(start) for name in names)
 
     def _descriptions(self) -> list[Element]:
         return self._rdf.findall(_tag("rdf:Description"))
@@ -128,6 +166,10 @@ def _tag(name: str) -> str:
 
 def _items(element: Element) -> list[Element]:
     return element.findall(f"*/{_tag('rdf:li')}")
+
+
+def _language(item: Element) -> str:
+    return item.get(_LANGUAGE, DEFAULT).lower()
 
 
 def _text(element: Element) -> str:
