@@ -1,4 +1,4 @@
-"""What `--sync` spends on 50,000 photos of which 10 changed, beside `find` with `stat`."""
+"""The CPU time that `--sync` spends on 50,000 photos of which 10 changed, beside `find` with `stat`."""
 
 import contextlib
 import itertools
@@ -6,8 +6,6 @@ import os
 import statistics
 import subprocess
 import tempfile
-import time
-import timeit
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from unittest import mock
@@ -16,8 +14,10 @@ import typer
 
 from app.folders.captioning import caption_files
 from app.folders.listing import Listing
+from app.folders.outputs import xmp_sidecars
 from app.folders.outputs.factory import FormatName, open_output
 from app.folders.run_options import RunOptions
+from app.folders.xmp.embedded import Embedded
 from benchmarks import load
 from benchmarks.intervals import print_table
 from swincap import Caption
@@ -29,26 +29,37 @@ _CHANGED, _A_FOLDER, _ROUNDS = 10, 250, 5
 _FINDS = (["-exec", "stat", "-c", "%n %s %Y", "{}", "+"], ["-printf", "%p %s %T@\n"])
 
 
+def _nothing_inside(photos: Iterable[Path]) -> Iterator[tuple[Path, Embedded]]:
+    return ((photo, Embedded()) for photo in photos)
+
+
+def _cpu_seconds() -> float:
+    """With those of the programs that this one has run."""
+    return sum(os.times()[:4])
+
+
 def main(photos: int = 50_000) -> None:
-    """The first run repeats one real answer, since captioning them all would take an hour."""
+    """The first run repeats one real answer and reads no photo, which would take an hour."""
     share_cores(among="photos")
     model, options, (file,) = load_pipeline("en"), Options(tags=10), load.photos(1, (64, 48))
     (result,), stream, spent = model.stream([file], options), model.stream, [0.0, 0]
 
     def timed(sources: Iterable[Path], *rest: object) -> Iterator[object]:
-        start, results = time.monotonic(), [*stream(sources, options)]
-        spent[:] = time.monotonic() - start, len(results)
+        start, results = _cpu_seconds(), [*stream(sources, options)]
+        spent[:] = _cpu_seconds() - start, len(results)
         return iter(results)
 
     def sync(name: FormatName) -> float:
-        start, target = time.monotonic(), None if name == "xmp" else Path(f"out.{name}")
+        start, target = _cpu_seconds(), None if name == "xmp" else Path(f"out.{name}")
         output = open_output(target, name, overwrite=False, sync=True, options=RunOptions())
         caption_files(Listing([Path("photos")]), lambda **_: model, options, output, None)
-        return time.monotonic() - start - spent[0]
+        return _cpu_seconds() - start - spent[0]
 
     def find(flags: list[str]) -> float:
         command = ["find", "photos", "-type", "f", *flags]
-        return timeit.timeit(lambda: subprocess.run(command, stdout=subprocess.DEVNULL), number=1)
+        start = _cpu_seconds()
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+        return _cpu_seconds() - start
 
     assert isinstance(result, Caption)
     rows, clock = [], itertools.count(2 * 10**9)
@@ -59,7 +70,10 @@ def main(photos: int = 50_000) -> None:
             path.write_bytes(file)
         names: list[FormatName] = ["csv", "jsonl", "xmp"]
         for name in names:
-            with mock.patch.object(model, "stream", lambda sources, *_: (result for _ in sources)):
+            with (
+                mock.patch.object(model, "stream", lambda sources, *_: (result for _ in sources)),
+                mock.patch.object(xmp_sidecars, "read_embedded", _nothing_inside),
+            ):
                 sync(name)
             os.sync()
             rounds = []
@@ -72,7 +86,8 @@ def main(photos: int = 50_000) -> None:
             ratios = (f"{own / each:.1f}" for each in finds)
             rows.append([name, str(spent[1]), f"{own:.2f}", *ratios])
     print_table(
-        ["Format", "Captioned", "Seconds on the rest", "× find -exec stat", "× find -printf"], rows
+        ["Format", "Captioned", "CPU seconds on the rest", "× find -exec stat", "× find -printf"],
+        rows,
     )
 
 

@@ -125,6 +125,14 @@ def test_sidecars_keep_peoples_edits_and_give_up_their_own_words(stored, version
 
 
 @needs_exiftool
+def test_a_lost_photos_sidecar_goes_only_if_it_is_all_swincaps(stored):
+    for number in (0, 1):
+        Path(f"photos/{number}.jpg").unlink()
+    sidecars()
+    assert [Path(f"photos/{number}.jpg.xmp").exists() for number in (0, 1)] == [False, True]
+
+
+@needs_exiftool
 def test_a_sidecar_stops_hiding_what_that_release_did_not_see(stored):
     photo, sidecar = Path("photos/0.jpg"), Path("photos/0.jpg.xmp")
     size = photo.stat().st_size

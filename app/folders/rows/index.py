@@ -176,12 +176,7 @@ class Index:
             execute("INSERT INTO words VALUES (?)", [ascii((now, additions(fields)))])
 
     def _find_start(self) -> bool:
-        (count,) = self._database.execute("SELECT max(rowid) FROM rows").fetchone()
-        step, sample = (count or 0) // _SAMPLE + 1, []
-        query = "SELECT name, size FROM rows WHERE rowid % ? = 0 AND name != x''"
-        for name, size in self._database.execute(query, [step]):
-            if not os.path.isabs(name):
-                sample.append((os.fsdecode(name), size))
+        sample = self._sample()
         if self._former:  # which still has the photos, if the library was copied with its file
             beside = holding_most(sample, [str(self._file.parent)])
             self._recorded += [beside, self._former] if beside else [self._former]
@@ -191,6 +186,16 @@ class Index:
         self.start = start or next(iter(self._recorded), os.getcwd())
         self._recorded = [self.start]
         return bool(start or not sample)
+
+    def _sample(self) -> list[tuple[str, int | None]]:
+        """Relative paths from all over the file, or else the first of the few that it has."""
+        execute = self._database.execute
+        (count,) = execute("SELECT coalesce(max(rowid), 0) FROM rows").fetchone()
+        spread = ", ".join(map(str, range(1, count + 1, count // _SAMPLE + 1)))
+        query = "SELECT name, size FROM rows WHERE name != x'' AND substr(name, 1, 1) != x'2f'"
+        rows = execute(f"{query} AND rowid IN ({spread})").fetchall()
+        rows = rows or execute(f"{query} LIMIT {_SAMPLE}").fetchall()
+        return [(os.fsdecode(name), size) for name, size in rows if not os.path.isabs(name)]
 
     def _former_start(self) -> str:
         """The folder in which release b6ae1fb last ran, if this is its index."""

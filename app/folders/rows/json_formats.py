@@ -73,10 +73,12 @@ def _rows(lines: Iterable[tuple[int, str]], separator: bytes) -> Iterator[Row]:
             continue
         try:
             fields = json.loads(text)
-        except ValueError as error:
-            if not line.endswith("\n") and _starts_a_row(text):
+        except json.JSONDecodeError as error:
+            # A row that was cut short is sound up to its last value. One with a typo is not.
+            is_sound = "Unterminated" in error.msg or len(text) - error.pos <= len("false")
+            if is_sound and not line.endswith("\n") and _starts_a_row(text):
                 return
-            raise ValueError(f"line {number} is not one row of JSON ({error})") from None
+            raise ValueError(f"line {number} is not one row of JSON ({error.msg})") from None
         yield Row(_checked(fields), separator + text.encode(errors="surrogateescape") + b"\n")
 
 

@@ -201,6 +201,14 @@ def test_a_broken_line_is_named_and_the_file_left_alone(photos, sync, typed):
     assert "line 3" in sync.last.err and Path("out.csv").read_bytes() == before
 
 
+def test_a_typo_in_the_last_row_is_not_taken_for_a_cut(photos, sync):
+    sync("out.jsonl")
+    correct(out := Path("out.jsonl"), KINDS[5], 'The "blue" one')
+    out.write_bytes(before := out.read_bytes().rstrip())
+    sync("out.jsonl")
+    assert "line 6" in sync.last.err and out.read_bytes() == before
+
+
 def test_a_later_releases_index_is_refused(photos, sync):
     sync("out.csv")
     with contextlib.closing(sqlite3.connect(".out.csv.sync")) as state:
