@@ -1,4 +1,4 @@
-"""The CPU time that `--sync` spends on 50,000 photos of which 10 changed, beside `find` with `stat`."""
+"""The CPU time of `--sync` on 50,000 photos of which 10 changed, beside `find` with `stat`."""
 
 import contextlib
 import itertools
