@@ -1,6 +1,7 @@
 """The `swincap` command."""
 
 import os
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ from typer import Argument, Exit, Option
 from app.folders.captioning import caption_files
 from app.folders.listing import Listing, listed_in
 from app.folders.outputs.factory import FormatName, open_output
+from app.folders.run import RunOptions
 from app.settings import Settings
 from swincap.bundles.manifest import SMOLVLM
 from swincap.bundles.reading import read_bundle, read_summary
@@ -84,6 +86,9 @@ def caption(
         int | None,
         Option(help="Up to this many tags, at most 50. Else 10 in XMP, and 0 elsewhere."),
     ] = None,
+    text: Annotated[
+        bool, Option("--text", help="Read the text in each picture, and quote it.")
+    ] = False,
     prompt: Annotated[
         str | None, Option(help="A question or an instruction, for a model such as en-detailed.")
     ] = None,
@@ -100,6 +105,7 @@ def caption(
     options = parse_options(
         beam_size=beam_size,
         num_captions=num_captions,
+        text=text,
         prompt=prompt,
         attention=(attention and form not in ("txt", "xmp", "review")) or bool(overlay),
         tags=KEYWORDS if tags is None and form == "xmp" else tags or 0,
@@ -110,14 +116,27 @@ def caption(
         form or ("jsonl" if as_json else None),
         overwrite=overwrite,
         sync=sync,
-        withhold=withhold_low_confidence,
-        settings=f"{beam_size} {options.tags} {banned_words}",
+        options=RunOptions(
+            beam_size=beam_size,
+            num_captions=num_captions,
+            attention=options.attention,
+            tags=options.tags,
+            banned_words=banned_words,
+            withhold=withhold_low_confidence,
+            text=text,
+            prompt=options.prompt,
+        ),
     )
     sources = chain(paths or [], listed_in(files_from) if files_from else [])
     failures = caption_files(
         Listing(sources, [*filter(None, (overlay, output))], exclude or []),
-        lambda: load_model(
-            model, store=store, device=device, cache_dir=cache_dir, banned_words=banned_words
+        partial(
+            load_model,
+            model,
+            store=store,
+            device=device,
+            cache_dir=cache_dir,
+            banned_words=banned_words,
         ),
         options,
         target,

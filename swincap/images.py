@@ -37,7 +37,7 @@ MAX_KEPT_PIXELS = 4_000_000  # of `Photo.picture`: an A4 page at 200 dpi, in 12 
 
 SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .webp .gif .bmp .tif .tiff .avif .heic .heif "
-    ".jp2 .j2k .jpf".split()
+    ".hif .jp2 .j2k .jpf".split()
 )
 
 # Pillow's name for each format, and how its files start. Left to choose for itself, Pillow

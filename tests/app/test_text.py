@@ -1,12 +1,19 @@
 """The text in pictures, through the service and the library."""
 
+import csv
+import json
+import shutil
+from pathlib import Path
+
 import pytest
 
+from app.folders.xmp.packet import Xmp
 from swincap import Captioner
 from swincap.captioner import load_model
 from swincap.captions.options import Options
 from tests.app.protocols.test_photo_libraries import ollama_of
 from tests.app.servers import in_thread
+from tests.conftest import run_swincap
 from tests.scenes import encoded, scene, sentence
 from tests.swincap.ocr.pages import page
 
@@ -56,3 +63,26 @@ def test_it_is_off_unless_the_request_or_the_server_turns_it_on(tagged):
         assert "text" not in server.caption(file, text=False).json()
         assert client.generate("tagged", images=[file]).response == QUOTING
         assert server.post("/models/tagged", content=file).json() == [{"generated_text": QUOTING}]
+
+
+def test_rows_and_sidecars_hold_it_as_text_and_a_correction_stays(tagged, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page("=SUM(A1) <b> & more", size=(640, 320), points=40).save("sheet.png")
+
+    def run(*flags):
+        assert run_swincap("caption", "sheet.png", "--model", tagged, "--text", *flags).status == 0
+
+    def cell():
+        return next(csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines()))["text"]
+
+    run("-o", "out.json")
+    (line,) = json.loads(Path("out.json").read_text())[0]["text"]
+    run("-o", "out.csv")
+    assert cell() == f"'{line['text']}" and line["text"].startswith("=SUM(A1) <b>")
+    Path("out.csv").write_bytes(Path("out.csv").read_bytes().replace(b"more", b"mine"))
+    run("-o", "out.csv", "--tags", 1)
+    assert cell().endswith("mine")
+    if shutil.which("exiftool"):
+        run("--format", "xmp")
+        (description,) = set(Xmp.read(Path("sheet.png.xmp")).values("dc:description"))
+        assert description.splitlines()[1] == line["text"]
