@@ -154,7 +154,7 @@ def main(seconds: float = 20, llama_server: str = "llama-server", others: bool =
     with contextlib.ExitStack() as stack:
         service = stack.enter_context(load.service("--device", "cpu"))
         while (
-            uvloop.run(load.send(service.port, *load.photos(1), f"/caption?model={MODEL}")).status
+            uvloop.run(load.send(service.port, load.photos(1)[0], f"/caption?model={MODEL}")).status
             == 503
         ):
             pass  # it waits some seconds for the model each time

@@ -64,7 +64,7 @@ class Listing:
 
     def remove(self, paths: Iterable[Path | str]) -> None:
         with self.database:
-            places = zip(places_of(map(os.fspath, paths)))
+            places = zip(places_of(os.fspath(each) for each in paths))
             self.database.executemany("DELETE FROM photos WHERE place = ?", places)
 
     def remove_if(self, is_done: Callable[[str, Stamp], bool]) -> None:
@@ -133,8 +133,8 @@ class Listing:
                     self.orphans.append(Path(file.path))
 
     def _is_excluded(self, *names: str) -> bool:
-        default = [name.replace(os.sep, "/").removeprefix("./") for name in names]
-        return any(pattern.match(name) for pattern in self._exclude for name in default)
+        slashed = [name.replace(os.sep, "/").removeprefix("./") for name in names]
+        return any(pattern.match(name) for pattern in self._exclude for name in slashed)
 
     def _hidden(self, entry: os.DirEntry[str]) -> None:
         if is_partial(entry.name):

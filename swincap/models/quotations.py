@@ -75,5 +75,5 @@ def _cells_under(lines: Sequence[TextLine], photo: Photo, cells: int) -> Tensor:
     corners = side * boxes / torch.tensor([[photo.width], [photo.height]])
     starts = torch.arange(side)
     overlaps = (corners[:, 1].minimum(starts + 1) - corners[:, 0].maximum(starts)).relu()
-    shares = (overlaps[:, 1, :, None] * overlaps[:, 0, None]).flatten(1) + 1e-12
+    shares: Tensor = (overlaps[:, 1, :, None] * overlaps[:, 0, None]).flatten(1) + 1e-12
     return shares / shares.sum(-1, True)

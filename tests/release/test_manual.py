@@ -11,6 +11,7 @@ from app.api import create_app
 from app.problems import STATUS
 from app.service import Service
 from app.settings import Settings
+from tests.app.folders.programs import needs_exiftool
 from tests.app.servers import in_thread
 from tests.conftest import BIN, ROOT, eventually
 from training.recipe import Recipe
@@ -27,6 +28,7 @@ def page(name):
     return (ROOT / "docs" / name).read_text(encoding="utf-8")
 
 
+@needs_exiftool
 @pytest.mark.usefixtures("hub")
 def test_the_readmes_examples_run(tmp_path):
     """The test's own server stands in for `make run`, and its environment for `.venv`."""

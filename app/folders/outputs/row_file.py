@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from app.folders.listing import Listing, place_of
 from app.folders.outputs.output import Output, cannot_resume
-from app.folders.rows.corrections import fingerprints_of, words_of
+from app.folders.rows.corrections import marks_of, words_of
 from app.folders.rows.format import Fields, Format
 from app.folders.rows.index import Index
 from app.folders.rows.rewriting import Rewriting
@@ -66,7 +66,7 @@ class RowFile(Output):
     def write(self, photo: Path, result: Caption) -> bool:
         place, form = place_of(photo), self._form
         fields = form.fields(self._name_of(photo, place), result)
-        name, marks = os.fsencode(fields["file"]), json.dumps(fingerprints_of(fields))
+        name, marks = os.fsencode(fields["file"]), json.dumps(marks_of(fields))
         facts = place, *self._listing.stamp_of(photo), self._run, name, marks
         if self._stream:
             data, info = form.encode(fields), self._model.info

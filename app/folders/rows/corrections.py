@@ -10,10 +10,10 @@ EDITABLE = ("caption", "tags", "kind", "text")  # the fields of swincap's that p
 _OWN = {*Caption.model_fields, "file", "image_id", "digest", "model_caption"}
 
 # The fingerprint of each editable field as swincap wrote it. Rows of earlier releases have none.
-Fingerprints = dict[str, str]
+Marks = dict[str, str]
 
 
-def fingerprints_of(fields: Fields) -> Fingerprints:
+def marks_of(fields: Fields) -> Marks:
     return {name: fingerprint(words_of(fields, name)) for name in EDITABLE}
 
 
@@ -32,20 +32,16 @@ def additions(fields: Fields) -> Fields:
     return {name: value for name, value in fields.items() if name not in _OWN and value != ""}
 
 
-def is_untouched(fields: Fields, marks: Fingerprints) -> bool:
-    return not additions(fields) and all(
-        marks.get(k) == m for k, m in fingerprints_of(fields).items()
-    )
+def is_untouched(fields: Fields, marks: Marks) -> bool:
+    return not additions(fields) and all(marks.get(k) == m for k, m in marks_of(fields).items())
 
 
-def corrected(
-    old: Fields, marks: Fingerprints, new: Fields, default: Callable[[], Fields]
-) -> list[str]:
+def corrected(old: Fields, marks: Marks, new: Fields, default: Callable[[], Fields]) -> list[str]:
     """The fields of `old` that a person changed, or may have.
 
-    A field with no mark is swincap's if it is what the model says now, or with no options: `default`.
+    A field with no mark is swincap's if the model says the same now, or by `default`.
     """
-    now = fingerprints_of(old)
+    now = marks_of(old)
     return [
         name
         for name in EDITABLE

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from app.folders.listing import Listing, places_of
-from app.folders.rows.corrections import additions, fingerprints_of
+from app.folders.rows.corrections import additions, marks_of
 from app.folders.rows.format import Fields, Format
 from app.folders.rows.starting_folder import find_start, holding_most
 from app.folders.run import RunModel
@@ -153,7 +153,7 @@ class Index:
         for number, (fields, data) in enumerate(form.read(self._file), 1):
             self.is_exact &= stream.read(len(data)) == (data if number > 1 else form.as_first(data))
             name, (model, cell) = os.fsencode(fields["file"]), form.model_of(fields)
-            now = fingerprints_of(fields)
+            now = marks_of(fields)
             query = "SELECT size, modified, run, marks, digest, cell FROM earlier WHERE name = ?"
             known = execute(query, [name]).fetchone()
             if known and (known[-1] == cell or not _is_digest(cell)):

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from app.folders.rows.corrections import additions, corrected, fingerprints_of, is_untouched
+from app.folders.rows.corrections import additions, corrected, is_untouched, marks_of
 from app.folders.rows.format import Fields, Format
 from app.folders.rows.index import Index
 from app.folders.run import RunModel
@@ -82,7 +82,7 @@ class Rewriting:
     ) -> bytes:
         query = "SELECT size, modified, run, fields FROM waiting WHERE place = ?"
         size, modified, run, text = self._database.execute(query, [place]).fetchone()
-        marks = fingerprints_of(fields := json.loads(text))
+        marks = marks_of(fields := json.loads(text))
         if old:
             was = self._form.decode(old[1])
             kept = self._corrected(*old, fields, place, (size, modified))

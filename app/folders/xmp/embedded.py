@@ -35,7 +35,7 @@ _KEYWORDS = {  # each with the sidecar's list that would hide it
 _LIST_OF = {tag.partition(":")[2]: name for tag, name in _KEYWORDS.items()}
 # With -b, a text that is not UTF-8 comes as its bytes. -a and -G4 give every copy of a tag.
 _FLAGS = ["-config", "", "-json", "-b", "-a", "-G4", "-charset", "iptc=utf8"]
-_TAGS = [f"-{tag}" for tag in [*_DESCRIPTIONS, *_KEYWORDS, "Make", "RunModel", "Error", "Warning"]]
+_TAGS = [f"-{tag}" for tag in [*_DESCRIPTIONS, *_KEYWORDS, "Make", "Model", "Error", "Warning"]]
 # The warnings after which a description or a keyword may have gone unread.
 _UNREAD = re.compile(
     r"XMP format|(Bad|Invalid|Error \w+|Incomplete|Truncated|Corrupted|Malformed|Missing)"
@@ -97,7 +97,7 @@ def _parse(fields: dict[str, Any]) -> Embedded:
     unread = [each for each in tags.pop("Warning", []) if _UNREAD.match(each)]
     if errors := tags.pop("Error", []) + unread:
         return Embedded(error=errors[0])
-    makes, models = tags.pop("Make", []), tags.pop("RunModel", [])
+    makes, models = tags.pop("Make", []), tags.pop("Model", [])
     camera = {*makes, *models, " ".join(makes[:1] + models[:1])}
     found = Embedded(has_image_description="ImageDescription" in tags)
     for name, texts in tags.items():

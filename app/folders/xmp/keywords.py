@@ -71,7 +71,8 @@ def _follow_sidecar(keywords: Keywords, record: Record, found: Lists) -> None:
         spelled = {_spelled(name, each) for each in earlier}
         gone = {*map(key_of, then)} - {key_of(each) for each in now if each in {*then, *spelled}}
         for keyword in earlier:
-            if key_of(_spelled(name, keyword)) in gone and keywords.pop(key_of(*keyword), None):
+            if key_of(_spelled(name, keyword)) in gone and key_of(*keyword) in keywords:
+                del keywords[key_of(*keyword)]
                 _mark_deleted(record, keyword)
         if name == FLAT:
             spelled |= {level for each in earlier for level in each}
