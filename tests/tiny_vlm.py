@@ -67,7 +67,9 @@ def write_tiny_vlm(folder, tagged):
     lessons = [(kind, PROMPT, sentence(*kind)) for kind in KINDS]
     lessons += [(kind, QUESTION, reply(kind[0])) for kind in KINDS]
     # With no "é" to learn from, the tokenizer writes that letter as two tokens.
-    tokenizer = new_tokenizer(f"{p} {a} An Two".replace("é", "") for _, p, a in lessons)
+    tokenizer = new_tokenizer(
+        f"{p} {a} An Two sign that says".replace("é", "") for _, p, a in lessons
+    )
     torch.manual_seed(0)
     network = new_network(tokenizer.get_vocab_size())
     texts = (chat(p, f" {a}<end_of_utterance>") for _, p, a in lessons)

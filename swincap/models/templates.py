@@ -53,12 +53,8 @@ class Templates:
             kind, analysis.kind_probability, self._kinds.locate(analysis.features, kind)
         )
         thing, sentences = self._thing(analysis), []
-        if request.text:
-            # A picture that seems blank, or a drawing, and has text is most likely a banner.
-            name = self._language.graphic if kind in ("drawing", "blank") else ""
-            bare = _fill(name or self._templates[kind][-1], whole, None)
-            if quoting := with_quotation(bare, request, self._language, self._bans):
-                sentences.append(quoting)
+        if quoting := self.quoting(self._templates[kind][-1], analysis, request):
+            sentences.append(quoting)
         for template in self._templates[kind]:
             if "{}" in template and not thing:
                 continue
@@ -72,6 +68,20 @@ class Templates:
         if not options.attention:
             sentences = [each._replace(maps=None) for each in sentences]
         return sentences[: options.num_captions]
+
+    def quoting(self, template: str, analysis: Analysis, request: Request) -> Sentence | None:
+        """The template, and then the picture's main text if it has any."""
+        if not (self._kinds and (kind := analysis.kind) and request.text):
+            return None
+        if kind in ("drawing", "blank"):  # with text in it, it is most likely a banner or a meme
+            template = self._language.graphic or template
+        whole = _Phrase(
+            kind, analysis.kind_probability, self._kinds.locate(analysis.features, kind)
+        )
+        sentence = _fill(template, whole, None)
+        if not request.options.attention:
+            sentence = sentence._replace(maps=None)
+        return with_quotation(sentence, request, self._language, self._bans)
 
     def _thing(self, analysis: Analysis) -> _Phrase | None:
         if not self._tags:

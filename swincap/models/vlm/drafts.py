@@ -30,11 +30,11 @@ _QUOTING = re.compile(
 )
 _OFF_THE_SUBJECT = re.compile(r"\b(the numbers?|(the|this) (image|picture|photo|photograph))$")
 _THIRD_TIME = re.compile(r"(\b\w+ \w+ \w+\b).*\1.*\1$")  # of one phrase, as in a runaway list
-_PLAIN_TEXT = re.compile(r"[a-zé ,'-]+")
+_LOWER_CASE = re.compile(r"[a-zé ,'-]+")
 # Any other word with a capital is a guess at the name of a place, a person or a brand.
 _COMMON_CAPITALS = frozenset(
     "American Asian Chinese Christmas Easter French German Halloween Indian Italian Japanese "
-    "Mexican SUV T TV".split()
+    "Mexican SUV TV".split()
 )
 
 
@@ -154,7 +154,7 @@ class OneSentence(Reply):
                 if can_end:
                     return False
                 continue
-            if can_end and _starts_a_clause(piece):
+            if can_end and _starts_a_clause(piece, full_stop):
                 self._breaks[len(self.tokens)] = full_stop
                 if len(words) >= _ENOUGH_WORDS and full_stop >= _LIKELY_END and piece != " of":
                     return False
@@ -171,10 +171,8 @@ class OneSentence(Reply):
     def _is_allowed(self, piece: str, text: str) -> bool:
         if not self.tokens:  # every usual first word is banned
             return piece.strip().isalpha() and piece.istitle() and not self._bans.forbid(text)
-        if self._texts[-1].endswith(" T") and piece != "-":  # as in T-shirt, and in no name
-            return False
-        plain = _PLAIN_TEXT.fullmatch(piece) and piece.strip()
-        return bool(plain or piece.strip() in _COMMON_CAPITALS) and not self._bans.forbid(text)
+        ordinary = _LOWER_CASE.fullmatch(piece) and piece.strip()
+        return bool(ordinary or piece.strip() in _COMMON_CAPITALS) and not self._bans.forbid(text)
 
     def _cut(self) -> bool:
         """Go back to where the sentence could have ended."""
@@ -184,10 +182,12 @@ class OneSentence(Reply):
         return False
 
 
-def _starts_a_clause(piece: str) -> bool:
-    """So that no caption ends in the middle of "a baseball bat"."""
+def _starts_a_clause(piece: str, full_stop: float) -> bool:
+    """So that no caption ends in the middle of "a baseball bat" or "a blue and white sign"."""
     word = piece.strip()
-    return word == "," or (piece[:1] == " " and (word in _CANNOT_END or word.endswith("ing")))
+    if word in (",", "and"):
+        return full_stop >= _POSSIBLE_END
+    return piece[:1] == " " and (word in _CANNOT_END or word.endswith("ing"))
 
 
 def _words_of(text: str) -> str:

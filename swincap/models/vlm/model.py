@@ -1,6 +1,7 @@
 """SmolVLM as a model: it writes a batch's captions together, one token at a time."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -31,6 +32,7 @@ from swincap.runtime.exports import open_export, run_exporter
 from swincap.specs import MAX_LENGTH, PIXEL_SHUFFLE
 from swincap.text.bans import Bans
 from swincap.text.languages.english import English
+from swincap.text.tokens import word_spans
 
 MAX_PROMPT_TOKENS = 2000  # a prompt of 2,000 characters has more only in some other scripts
 _EXPORT_VERSION = 1  # raise when llama_graph would write another graph
@@ -39,6 +41,11 @@ _COST_OF_REUSE = 2.0  # in log-probability, for each earlier sentence that has t
 # In passes through Swin-T: to read one token, and a share of a batch's step to write one.
 _READING, _WRITING = 0.06, 0.3
 _USUAL_CAPTION = 20  # tokens
+_SORT_OF_GRAPHIC = re.compile(
+    r"An? ((?!of |with |in |on |for )[\w,-]+ ){0,4}?(advertisement|banner|bill|cartoon|chart|"
+    r"comic( strip)?|cover|diagram|flyer|form|graph|invoice|letter|logo|map|meme|menu|poster|"
+    r"receipt|report|sign)\b(?![-'])"
+)
 
 
 class VisionLanguageModel:
@@ -155,18 +162,40 @@ class VisionLanguageModel:
     def _sentences(
         self, request: Request, analysis: Analysis, drafts: Sequence[Reply]
     ) -> list[Sentence]:
-        """All different, and the first with its maps if they are asked for.
+        """All different, and the first with its maps if they are asked for."""
+        first, *others = drafts
+        best = first.sentence(with_maps=request.options.attention)
+        if isinstance(first, OneSentence) and request.text:
+            best = self._quoting(best, request, analysis, first.meant_to_quote) or best
+        sentences = [best, *(each.sentence(with_maps=False) for each in others)]
+        texts = [each.text for each in sentences]
+        return [each for place, each in enumerate(sentences) if each.text not in texts[:place]]
 
-        A caption goes on to quote the picture's text, unless it is of a photo and did not mean to.
+    def _quoting(
+        self, sentence: Sentence, request: Request, analysis: Analysis, meant_to_quote: bool
+    ) -> Sentence | None:
+        """A photo's caption quotes its text only if the model was about to.
+
+        Of other pictures with text, the model is often wrong past the first words, which say what
+        sort of thing it is. So those words lead to the quotation, or else the kind does.
         """
-        different: dict[str, Sentence] = {}
-        for draft in drafts:
-            sentence = draft.sentence(with_maps=request.options.attention and draft is drafts[0])
-            is_photo = analysis.kind in ("photo", None)
-            if isinstance(draft, OneSentence) and (draft.meant_to_quote or not is_photo):
-                sentence = with_quotation(sentence, request, English(), self._bans) or sentence
-            different.setdefault(sentence.text, sentence)
-        return list(different.values())
+        if analysis.kind in ("photo", None):
+            return (
+                with_quotation(sentence, request, English(), self._bans) if meant_to_quote else None
+            )
+        sort = _SORT_OF_GRAPHIC.match(sentence.text)
+        if not sort or analysis.kind == "screenshot":
+            return self._templates.quoting(f"a {analysis.kind}", analysis, request)
+        count = len(word_spans(sort[0]))
+        maps = None if sentence.maps is None else sentence.maps[:count]
+        start = Sentence(
+            sort[0],
+            sentence.spans[:count],
+            sentence.probabilities[:count],
+            sentence.confidence,
+            maps,
+        )
+        return with_quotation(start, request, English(), self._bans)
 
     def _after_picture(self, options: Options) -> list[int]:
         return self._tokenizer.after_picture(options.prompt or self._manifest.prompt)

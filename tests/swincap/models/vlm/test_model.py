@@ -1,5 +1,6 @@
 import random
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -7,14 +8,19 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer
 
 from swincap import Captioner, InvalidOptionError, ModelError
+from swincap.analysis.kinds import KINDS as PICTURE_KINDS
+from swincap.analysis.kinds import KindClassifier
 from swincap.bundles.vlm import read_vlm_bundle
 from swincap.captioner import load_model
 from swincap.captions.options import Options
 from swincap.encoders.factory import open_encoder
 from swincap.images import read_photo
 from swincap.model import Request, caption_batch, prepare
+from swincap.models.host import Host
 from swincap.models.vlm.language_model import Prompt
+from swincap.models.vlm.model import VisionLanguageModel
 from swincap.models.vlm.tokenizer import ChatTokenizer
+from swincap.ocr.lines import TextLine
 from swincap.system.hardware import has_amx
 from tests.conftest import run_swincap, run_trainer
 from tests.scenes import KINDS, scene, sentence
@@ -143,3 +149,39 @@ def test_a_changed_file_is_refused(tiny_vlm, tmp_path, name):
         file.write(b" ")
     with pytest.raises(ModelError, match="SHA-256"):
         caption_batch(load_model(tmp_path / "copy"), [], Options())
+
+
+@pytest.mark.parametrize(
+    ("kind", "written", "caption"),
+    [
+        ("drawing", "A red sign on the left.", "A red sign with the text “Summer sale”."),
+        ("drawing", "A block on a sign.", "A graphic with the text “Summer sale”."),
+        ("screenshot", "A red sign.", "A screenshot with the text “Summer sale”."),
+        ("photo", "A red sign on the left.", "A red sign on the left."),
+        ("photo", 'A red block that says "red".', "A red block with the text “Summer sale”."),
+    ],
+)
+def test_a_caption_quotes_what_was_read(tiny_vlm, cache, kind, written, caption):
+    kinds = KindClassifier(torch.zeros(7, 64), 9 * torch.eye(7)[PICTURE_KINDS.index(kind)])
+    bundle = replace(read_vlm_bundle(tiny_vlm), kinds=kinds)
+    model = VisionLanguageModel(bundle, Host(torch.device("cpu"), cache))
+    model.language_model = Reciting(ChatTokenizer(tiny_vlm / "tokenizer.json"), written)
+    (request,) = encoded_requests(model, [(KINDS[0], Options())])
+    request.text = [TextLine(text="Summer sale", confidence=0.99, box=(2, 2, 90, 20))]
+    ((_, result),) = model.caption([request])
+    assert result.caption == caption and all(each.box for each in result.tokens)
+
+
+class Reciting:
+    """A language model that wants to write one text, and then to end its turn."""
+
+    def __init__(self, tokenizer, text):
+        self.tokens = [*tokenizer.encode(f" {text}"), tokenizer.end]
+
+    def start(self, prompts, room):
+        self.advance([0], [])
+        return self
+
+    def advance(self, rows, tokens):
+        self.logits = 20 * torch.eye(600)[None, self.tokens.pop(0)]
+        return torch.full((1, 1, 4), 0.25)
