@@ -15,6 +15,7 @@ from starlette.middleware.cors import CORSMiddleware
 from app.http.request_log import RequestLog
 from app.http.shedding import Shedding
 from app.problems import RefusalError
+from app.protocols.examples import add_examples
 from app.protocols.huggingface import HUGGING_FACE
 from app.protocols.native import NATIVE
 from app.protocols.ollama import OLLAMA
@@ -48,6 +49,7 @@ def create_app(service: Service) -> FastAPI:
     for protocol in PROTOCOLS:
         app.include_router(protocol.router)
     add_page(app)
+    add_examples(app, service)
     routes = [route for protocol in PROTOCOLS for route in protocol.router.routes]
     app.add_middleware(Shedding, admission=service.admission, routes=routes)
     app.add_middleware(RequestLog, metrics=service.metrics, error_response=_error_response)
