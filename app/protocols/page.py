@@ -1,4 +1,4 @@
-"""The web page, its files, its sample photos, and the API's reference."""
+"""The two web pages, their files, the sample photos, and the API's reference."""
 
 import functools
 import io
@@ -13,7 +13,7 @@ from app.http.admission import Ticket
 from app.http.uploads import Upload
 from app.protocols.auth import check_key
 from app.protocols.exchange import exchange_one, service_of
-from swincap.images import decode
+from swincap.images import Photo, decode
 
 _HERE = Path(__file__).parents[1]
 _POLICY = "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; frame-ancestors 'self'"
@@ -25,6 +25,10 @@ def add_page(app: FastAPI) -> None:
     async def page() -> FileResponse:
         return FileResponse(_HERE / "web/index.html", headers={"Content-Security-Policy": _POLICY})
 
+    @app.api_route("/review", methods=["GET", "HEAD"], include_in_schema=False)
+    async def review() -> FileResponse:
+        return FileResponse(_HERE / "web/review.html", headers={"Content-Security-Policy": _POLICY})
+
     @app.get("/docs", include_in_schema=False)
     async def docs() -> FileResponse:
         return FileResponse(_HERE / "web/docs.html")
@@ -35,13 +39,20 @@ def add_page(app: FastAPI) -> None:
 
 
 async def _preview(request: Request) -> Response:
-    """The picture as the service reads it: a square, which the page stretches back."""
+    """The picture as the service reads it, for one that a browser would show otherwise."""
     service = service_of(request)
 
     async def draw(upload: Upload, ticket: Ticket) -> bytes:
         prepare = functools.partial(decode, size=_PREVIEW_SIZE, reduced_scale=True)
-        photo, file = await service.photo(upload, ticket, prepare), io.BytesIO()
-        await service.aside(lambda: Image.fromarray(photo.pixels).save(file, "JPEG", quality=88))
-        return file.getvalue()
+        photo = await service.photo(upload, ticket, prepare)
+        return await service.aside(lambda: _jpeg_of(photo))
 
     return Response(await exchange_one(request, draw), media_type="image/jpeg")
+
+
+def _jpeg_of(photo: Photo) -> bytes:
+    """A photo is decoded to a square. This gives it back its shape."""
+    scale = _PREVIEW_SIZE / max(photo.width, photo.height)
+    size = max(1, round(scale * photo.width)), max(1, round(scale * photo.height))
+    Image.fromarray(photo.pixels).resize(size).save(file := io.BytesIO(), "JPEG", quality=88)
+    return file.getvalue()

@@ -1,5 +1,7 @@
 // The request as a line for a shell, and copying.
 
+import { element } from "./elements.js";
+
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 // `source` is a sample's address. A key is hidden on the screen, and whole in the copy.
@@ -15,7 +17,7 @@ export async function copy(text, button) {
     await navigator.clipboard.writeText(text);
     button.textContent = "Copied";
   } catch {
-    const scratch = Object.assign(document.createElement("textarea"), { value: text });
+    const scratch = element("textarea", { value: text });
     button.after(scratch);
     scratch.select();
     button.textContent = document.execCommand("copy") ? "Copied" : "This browser will not copy";

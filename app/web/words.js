@@ -1,32 +1,40 @@
 // The caption as words to point at, each lighting the photo where the model looked.
 
+import { byId, element } from "./elements.js";
+import { percent } from "./numbers.js";
+
+const LONG = 160; // letters in a reply that is set in smaller type
 const SHADE = 0.82; // opacity where the model did not look
-const caption = document.getElementById("caption");
-const light = document.getElementById("light");
-const where = document.getElementById("where");
+const caption = byId("caption");
+const light = byId("light");
+const where = byId("where");
 
 export function showWords({ caption: text, tokens, image, model }) {
   const letters = [...text]; // the spans count code points
   const pieces = tokens.flatMap((token, index) => {
-    const button = document.createElement("button");
-    const next = tokens[index + 1];
-    // The last word takes the full stop, which could otherwise wrap to a line of its own.
-    button.textContent = next ? token.text : letters.slice(token.start).join("");
-    button.lang = model.language;
+    const button = element("button");
+    const next = tokens[index + 1]?.start ?? letters.length;
+    // A word takes the punctuation after it, which could otherwise wrap to a line of its own.
+    const end = token.end + letters.slice(token.end, next).concat(" ").findIndex((letter) => /\s/.test(letter));
+    button.textContent = letters.slice(token.start, end).join("");
     button.tabIndex = index ? -1 : 0;
     for (const event of ["pointerenter", "focus", "click"]) {
       button.addEventListener(event, () => lightUp(button, token, image));
     }
-    return [button, next ? letters.slice(token.end, next.start).join("") : ""];
+    return [button, letters.slice(end, next).join("")];
   });
-  caption.replaceChildren(...pieces);
+  caption.replaceChildren(letters.slice(0, tokens[0]?.start).join(""), ...pieces);
+  caption.lang = model.language;
+  caption.classList.toggle("long", letters.length > LONG);
   dim();
 }
 
 export function dim() {
   caption.querySelector(".lit")?.classList.remove("lit");
   light.hidden = true;
-  where.textContent = "Point at a word, or use the arrow keys, to see where the model looked.";
+  where.textContent = matchMedia("(hover: none)").matches
+    ? "Tap a word to see where the model looked."
+    : "Point at a word to see where the model looked. Or Tab to the caption, and then use the arrow keys.";
 }
 
 // One pixel for each cell. The browser stretches them smoothly over the photo.
@@ -42,7 +50,7 @@ function lightUp(button, { text, attention, box, probability }, image) {
     other.classList.toggle("lit", other === button);
     other.tabIndex = other === button ? 0 : -1;
   }
-  where.textContent = `For “${text}” the model looked at the ${place(box, image)}. Probability ${Math.round(100 * probability)}%.`;
+  where.textContent = `For “${text}” the model looked at the ${place(box, image)}. Probability ${percent(probability)}.`;
 }
 
 function place([left, top, right, bottom], { width, height }) {
