@@ -148,6 +148,23 @@ def report_flood(running: load.Running, seconds: float) -> None:
         print(f"  the flood got {count} of {status}, at p99 in {load.milliseconds(own, 99):.0f} ms")
 
 
+def compare(trials: dict[str, Trial], seconds: float) -> None:
+    """In rounds taken in turn. A way that needs over a minute for one round is run only once."""
+    results: dict[str, list[tuple[float, float]]] = {name: [] for name in trials}
+    for _, (name, trial) in itertools.product(range(ROUNDS), trials.items()):
+        if not results[name] or CLIENTS / results[name][0][0] < 60:
+            results[name].append(trial(seconds))
+    rows = []
+    for name, own in results.items():
+        rate, words = map(statistics.median, zip(*own, strict=True))
+        ratios = [
+            ours[0] / theirs[0] for ours, theirs in zip(results["swincap"], own, strict=False)
+        ]
+        spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        rows.append([name, f"{rate:.2f}", f"{words:.1f}", spread])
+    print_table([f"{CLIENTS} clients", "Photos a second", "Words", "swincap's ratio"], rows)
+
+
 def main(seconds: float = 20, llama_server: str = "llama-server", others: bool = True) -> None:
     """llama.cpp is left out where its server is not found. --no-others measures swincap alone."""
     bundle = read_vlm_bundle(find_model(MODEL))
@@ -163,15 +180,7 @@ def main(seconds: float = 20, llama_server: str = "llama-server", others: bool =
             trials["transformers"] = in_transformers(bundle, load.photos(64))
             if program := shutil.which(llama_server):
                 trials["llama.cpp"] = stack.enter_context(in_llama_cpp(bundle, program))
-        rounds = [{name: trial(seconds) for name, trial in trials.items()} for _ in range(ROUNDS)]
-        rows = []
-        for name in trials:
-            rate, words = (statistics.median(each[name][i] for each in rounds) for i in (0, 1))
-            low, middle, high = sorted(each["swincap"][0] / each[name][0] for each in rounds)
-            rows.append(
-                [name, f"{rate:.2f}", f"{words:.1f}", f"{middle:.2f} ({low:.2f} to {high:.2f})"]
-            )
-        print_table([f"{CLIENTS} clients", "Photos a second", "Words", "swincap's ratio"], rows)
+        compare(trials, seconds)
         with service.awake(), httpx.Client(base_url=service.url, trust_env=False) as client:
             rate, _ = closed_loop(
                 lambda one: [ask_swincap(client, one[0])], load.photos(4), 1, 1, 6
