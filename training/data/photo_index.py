@@ -27,9 +27,9 @@ class PhotoIndex:
         for path in files_under(folder):
             name = path.relative_to(folder).as_posix()
             self._exact[name] = path
+            whole = _plain(name)
+            self._by_whole[whole].append(path)  # of any type, such as a RAW file named in full
             if path.suffix.lower() in SUFFIXES:
-                whole = _plain(name)
-                self._by_whole[whole].append(path)
                 stem = whole.rpartition(".")[0]
                 for key in {*_tails(whole), *_tails(stem), _number(stem.rpartition("/")[2])}:
                     self._by_tail[key].append(path)

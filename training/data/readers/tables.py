@@ -12,7 +12,7 @@ from pathlib import Path
 
 import openpyxl
 
-from training.data.readers.reviews import reviewed
+from training.data.readers.reviews import MARKED_NO, is_refusal, is_review_sheet, reviewed
 from training.data.readers.rows import (
     ColumnNames,
     Columns,
@@ -150,11 +150,8 @@ def _rows(
     unit: str,
 ) -> Iterator[Row]:
     width = max(index + 1 for index, name in enumerate(header[1]) if name.strip())
-    if columns.confidence is not None and columns.digest is not None and columns.draft is None:
-        if columns.approved is not None:
-            raise DataError(
-                f"{file} has lost model_caption, the column that shows what was corrected."
-            )
+    is_review = is_review_sheet(columns, header[1][:width])
+    if columns.confidence is not None and columns.digest is not None and not is_review:
         _log.warning(
             "%s holds a model's own captions, and every row will be learned. To learn only "
             "those that people correct, start from `swincap caption --format review`.",
@@ -175,13 +172,19 @@ def _rows(
             cells = [*cells[:-1], *cells[-1].split(maxsplit=1)]  # Flickr30k lacks one pipe
         cell = dict(enumerate(each.strip() for each in cells))
         image = re.sub(r"#\d+$", "", cell.get(columns.image, ""))
-        others = columns.split, columns.group, columns.draft, columns.approved
-        split, group, draft, approval = ("" if i is None else cell.get(i, "") for i in others)
+        others = columns.split, columns.group, columns.approved, columns.confidence
+        split, group, approval, confidence = ("" if i is None else cell.get(i, "") for i in others)
+        # A row that was added by hand has neither a draft nor a confidence, and has lost nothing.
+        draft = (
+            None if columns.draft is None else cell.get(columns.draft, None if confidence else "")
+        )
         for caption in [cell[i] for i in columns.captions if cell.get(i)] or [""]:
             row = Row(image, caption, file, f"{unit} {number}", split, group)
-            if columns.draft is not None:
+            if is_review:
                 caption, why_not = reviewed(caption, draft, approval, str(row))
                 row = replace(row, caption=caption, unreviewed=why_not)
+            elif is_refusal(approval):
+                row = replace(row, unreviewed=MARKED_NO)
             yield row
 
 
