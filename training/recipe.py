@@ -35,8 +35,11 @@ class Recipe(DecoderSpec, SearchSpec, TokenizerRules):
     )
     splits: Literal["given", "random", "none"] = Field(
         "given",
-        description="given: a file's own, or a seeded 80/10/10 where it has none. "
-        "random: always 80/10/10. none: train on every photo.",
+        description="given: a file's own, or else a seeded 80/10/10 or cross-validation. "
+        "random: always 80/10/10. none: train on every photo, with no verdict.",
+    )
+    cross_validate: bool = Field(
+        True, description="Judge under 500 photos with no splits by 5 folds, then train on all."
     )
     seed: int = Field(0, ge=0, lt=2**32, description="Decides splits, first weights and order.")
     repeat: str = Field(
@@ -117,7 +120,10 @@ class Recipe(DecoderSpec, SearchSpec, TokenizerRules):
         None, ge=1, description="Stop after this many scorings with no gain."
     )
     score_every: int = Field(1, ge=1, description="Epochs between scorings of the dev split.")
-    calibrate: bool = Field(True, description="Fit the confidence, given 100 dev photos or more.")
+    calibrate: bool = Field(True, description="Fit the confidence, and doubt strange pictures.")
+    kinds: bool = Field(
+        True, description="From scratch, take the kinds of the built-in model with that encoder."
+    )
 
     @field_validator(
         *"decoder attention order splits cpu_precision optimizer schedule select_by".split(),
@@ -149,7 +155,7 @@ def build_recipe(
         raise InvalidOptionError(f"No recipe is named {name!r}. Choose from {', '.join(known)}.")
     chosen = (_read_toml(config) if config else {}) | dict(flags)
     settings = _read_toml(known[name])
-    if "keep_numbers" in chosen:  # a choice that only plain words have
+    if "keep_numbers" in chosen:  # a choice that only lower-case words have
         settings["as_typed"] = False
     if base is None:
         recipe = Recipe.model_validate(settings | chosen)

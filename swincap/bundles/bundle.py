@@ -9,6 +9,7 @@ from swincap.analysis.tagger import Tagger
 from swincap.bundles.manifest import Head, Manifest, Summary
 from swincap.captions.confidence import ConfidenceEstimator
 from swincap.decoders.decoder import Decoder
+from swincap.decoders.word_classifier import WordClassifier
 from swincap.specs import EncoderSpec
 from swincap.text.spelling import Spelling
 from swincap.text.vocabulary import Vocabulary
@@ -29,6 +30,7 @@ class Bundle:
     domain: Domain | None = None  # of an adapted model
     base: "Bundle | None" = None  # the model that it was adapted from, for photos outside that
     former_digest: str = ""  # as in `Summary`
+    word_classifier: WordClassifier | None = None  # of a model that learned from few photos
 
     def with_manifest(self, **changes: object) -> "Bundle":
         return replace(self, manifest=self.manifest.model_copy(update=changes))

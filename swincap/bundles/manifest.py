@@ -36,6 +36,7 @@ BUNDLE_FILES = (
     ADAPTER,
     TOKENIZER,
     TAGGER_ENCODER,
+    WORD_CLASSIFIER,
 ) = (
     "decoder.safetensors",
     "vocabulary.json",
@@ -49,6 +50,7 @@ BUNDLE_FILES = (
     "adapter.safetensors",
     "tokenizer.json",
     "tagger-encoder.safetensors",
+    "word-classifier.safetensors",
 )
 # Starts the names of the files of the model that this one was adapted from, which shares its
 # encoder, tagger and kinds. That one may have a base of its own.
@@ -80,6 +82,7 @@ class Head(Spec):
     scores: dict[str, dict[str, float]] = {}
     seeded_splits: dict[Sha256, SeededSplit] = {}
     drawn_dev: SeededSplit | None = None
+    cross_validated: list[Sha256] = []
     files: dict[str, Sha256] = {}
     files_from: BundleName | None = None
 
@@ -124,6 +127,8 @@ class Manifest(Spec):
     seeded_splits: dict[Sha256, SeededSplit] = {}  # by the caption file's contents
     # How training drew a dev split from the training photos of files that had none.
     drawn_dev: SeededSplit | None = Field(None, exclude_if=lambda value: value is None)
+    # The caption files, by their contents, whose photos all trained after cross-validation.
+    cross_validated: list[Sha256] = Field([], exclude_if=operator.not_)
     files: dict[str, Sha256] = {}
     # A bundle beside this one, which has those of the files that are not here. For built-in models.
     files_from: BundleName | None = Field(None, exclude_if=operator.not_)

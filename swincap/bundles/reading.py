@@ -31,12 +31,14 @@ from swincap.bundles.manifest import (
     TAGGER,
     TAGS,
     VOCABULARY,
+    WORD_CLASSIFIER,
     Head,
     Manifest,
     Summary,
 )
 from swincap.captions.confidence import ConfidenceEstimator
 from swincap.decoders.factory import decoder_for
+from swincap.decoders.word_classifier import WordClassifier
 from swincap.encoders.weights import sha256_of
 from swincap.errors import ModelError
 from swincap.specs import describe
@@ -145,13 +147,15 @@ def _read_attention(files: BundleFiles) -> Bundle:
         specs = own.decoder, *own.more_decoders
         decoders = [decoder_for(s, own.feature_size, vocabulary, tagger).eval() for s in specs]
         torch.nn.ModuleList(decoders).load_state_dict(files.tensors(prefix + DECODER))
-        estimator = spelling = domain = base = None
+        estimator = spelling = domain = base = word_classifier = None
         if (name := prefix + CONFIDENCE) in files:
             estimator = ConfidenceEstimator.from_tensors(files.tensors(name))
         if (name := prefix + SPELLING) in files:
             spelling = Spelling.model_validate_json(files.read(name))
         if (name := prefix + DOMAIN) in files:
             domain = Domain(**{key: value.float() for key, value in files.tensors(name).items()})
+        if (name := prefix + WORD_CLASSIFIER) in files:
+            word_classifier = WordClassifier(**files.tensors(name))
         if (name := prefix + BASE + MANIFEST) in files:
             base = model(Manifest.model_validate(_parse_manifest(files.read(name))), prefix + BASE)
         bundle = Bundle(
@@ -168,6 +172,7 @@ def _read_attention(files: BundleFiles) -> Bundle:
             spelling=spelling,
             domain=domain,
             base=base,
+            word_classifier=word_classifier,
         )
         return bundle.with_implied_settings() if own.format_version < 3 else bundle
 

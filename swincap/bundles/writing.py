@@ -26,6 +26,7 @@ from swincap.bundles.manifest import (
     TAGGER,
     TAGS,
     VOCABULARY,
+    WORD_CLASSIFIER,
     Manifest,
     is_bundle_file,
 )
@@ -102,9 +103,10 @@ def checksums_in(folder: Path) -> dict[str, str]:
 
 
 def _as_stored(bundle: Bundle) -> Manifest:
-    """At format 3 only where format 2 would imply other settings, so that more releases read it."""
+    """At format 3 only where a reader of format 2 would go wrong, so that more releases read it."""
     manifest = bundle.manifest
-    if bundle.with_implied_settings().manifest != manifest:
+    later = any(each.word_classifier or each.manifest.cross_validated for each in bundle.lineage)
+    if later or bundle.with_implied_settings().manifest != manifest:
         return manifest.model_copy(update={"format_version": 3})
     search = manifest.search.model_copy(update={"trim_endings": False, "name_once": False})
     older = {"format_version": min(manifest.format_version, 2), "serves_tags": True}
@@ -122,6 +124,8 @@ def _own_files(bundle: Bundle) -> Iterator[tuple[str, bytes]]:
         yield SPELLING, f"{bundle.spelling.model_dump_json(indent=0)}\n".encode()
     if bundle.domain:
         yield DOMAIN, in_half_precision(vars(bundle.domain))
+    if bundle.word_classifier:
+        yield WORD_CLASSIFIER, in_half_precision(vars(bundle.word_classifier))
     if base := bundle.base:
         manifest = _as_stored(base).model_copy(update={"files": {}})
         yield BASE + MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode()

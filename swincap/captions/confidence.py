@@ -24,8 +24,8 @@ class ConfidenceEstimator:
 
     centre: Tensor  # (C,): of the training photos' mean features
     prototypes: Tensor  # (P, C): the embeddings of the kinds of photo seen in training
-    # Over the sentence's statistics, then the embedding, then the words. It is empty where a
-    # model with other words has inherited the estimator, and fluency then stands in for the rank.
+    # Over the sentence's statistics, then the embedding, then the words. It is empty where there
+    # were too few dev photos to fit it on, and then the estimator gives only its `trust`.
     rank_weights: Tensor
     photo_weights: Tensor  # (C + 1,): tell a photo from a blank, noise, a screenshot or a logo
     novelty: Tensor  # (2,): the familiarity at which trust is halved, and the width of that fall
@@ -79,12 +79,10 @@ class ConfidenceEstimator:
         """For one photo's (N, C) features. One that is known to be `familiar` is trusted."""
         (embedding,) = self.embeddings(features[None])
         trust = 1.0 if familiar else self.trust(embedding)
-        if not len(self.rank_weights):
-            return float(fluency(hypothesis.probabilities) * trust)
         rank = self.predictors(embedding, hypothesis, vocabulary_size, support) @ self.rank_weights
         return float(rank.clamp(0.01, 1) * trust)
 
 
 def fluency(probabilities: Sequence[float]) -> float:
-    """The confidence of a model that has no estimator: the geometric mean of its probabilities."""
+    """The confidence of a model that cannot rank captions: the probabilities' geometric mean."""
     return statistics.geometric_mean(max(p, 1e-12) for p in probabilities)

@@ -76,6 +76,14 @@ def shuffled(groups: Iterable[str], seed: int) -> list[str]:
     return sorted(set(groups), key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest())
 
 
+def folds(groups: Iterable[str], count: int, seed: int) -> list[set[str]]:
+    """The groups that each fold holds out."""
+    order = shuffled(groups, seed)
+    if len(order) < count:
+        raise DataError(f"{count} folds need {count} photos or groups, and there are {len(order)}.")
+    return [set(order[fold::count]) for fold in range(count)]
+
+
 def seeded_splits(groups: Iterable[str], seed: int) -> dict[str, str]:
     """80/10/10. Under ten groups, all of them train."""
     order = shuffled(groups, seed)

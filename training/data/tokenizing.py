@@ -1,4 +1,4 @@
-"""Training captions to tokens, as typed or as plain words, with every change counted."""
+"""Training captions to tokens, as typed or as lower-case words, with every change counted."""
 
 import unicodedata
 from collections import Counter
@@ -19,7 +19,7 @@ from training.recipe import Recipe
 _HIDDEN = regex.compile(r"[\p{Cc}\p{Cs}\u00ad\ufeff--\s]", regex.V1)
 _SPACES = regex.compile(r"[ \t\n\r\v\f\x85\u2028\u2029]+")  # a no-break space is meant
 _DETACHED = regex.compile(r" (?=[.,](?:\s|$))")  # as in Flickr8k
-# What plain words lose. A capital at the start and a stop at the end are written back.
+# What lower-case words lose. A capital at the start and a stop at the end are written back.
 _LOSSES = {
     "Changed, capitals lowered": regex.compile(r"(?<=.)\p{Lu}"),
     "Changed, punctuation removed": regex.compile(r"[^\w\s'’](?!\s*$)|[^\w\s.]\s*$"),

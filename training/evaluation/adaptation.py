@@ -90,7 +90,8 @@ def fit_domain(own: Tensor, centre: Tensor, known: Tensor) -> Domain:
 def _known_to(start: Bundle, width: int) -> tuple[Tensor, Tensor]:
     """The centre of the first model's photos, and embeddings of what it and later ones knew."""
     models = start.lineage
-    if not (estimator := models[-1].estimator):
+    estimator = models[-1].estimator
+    if not (estimator and estimator.centre.any()):  # one from few photos has no centre
         return torch.zeros(width), torch.empty(0, width)
     domains = [
         e.domain for e in models if e.domain and torch.equal(e.domain.centre, estimator.centre)

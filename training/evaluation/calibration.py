@@ -1,7 +1,6 @@
 """Fit a model's confidence estimator, and the threshold below which a caption is doubtful."""
 
 import itertools
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from torch.nn.functional import normalize
 from swincap.bundles.bundle import Bundle
 from swincap.captions.confidence import ConfidenceEstimator
 from swincap.search.backtracking import Hypothesis
-from training.data.corpus import Corpus
+from training.data.corpus import Corpus, Example
 from training.data.non_photos import non_photo
 from training.evaluation.inspection import Inspector
 from training.evaluation.scoring import cider_of_each
@@ -26,18 +25,21 @@ _NON_PHOTOS = 240
 _PROTOTYPES = 256
 _DOUBTED = 0.1  # the share of dev photos that falls below the threshold
 _STRANGE = 0.01  # the share of dev photos whose unfamiliarity halves trust
-_log = logging.getLogger(__name__)
+_MOST_DOUBTED, _SURE = 0.5, 0.8  # a caption with that chance of being right is never doubted
+_FEWEST_PHOTOS = 10
+_FAR = 1.15  # times the distance from its neighbours of an unusual training photo
+_ALIKE = 0.7  # a cosine that is always familiar, so that near copies do not narrow the range
+_CERTAIN = 20.0  # as a logit
 
 
 def calibrate(bundle: Bundle, corpus: Corpus, inspector: Inspector) -> Bundle:
-    """The bundle as it was, if the dev split is too small to fit anything on."""
+    """With too small a dev split to rank captions on, it only learns to doubt strange pictures."""
     train, dev = (
         each[:: len(each) // most + 1]
         for each, most in zip(map(corpus.part, ("train", "dev")), _MOST_PHOTOS, strict=True)
     )
     if len(dev) < FEWEST_DEV_PHOTOS or not train:
-        _log.info("Confidence is not fitted: that takes %d dev photos.", FEWEST_DEV_PHOTOS)
-        return bundle
+        return with_doubt_of_strange_pictures(bundle, train, inspector)
     hypotheses = inspector.search([each.path for each in dev])
     captions = [inspector.generator.text_of(each) for each in hypotheses]
     ranks = ranks_of(cider_of_each(captions, [e.references for e in dev], bundle.manifest.language))
@@ -45,6 +47,37 @@ def calibrate(bundle: Bundle, corpus: Corpus, inspector: Inspector) -> Bundle:
     estimator, confidences = estimator_for(bundle, inspector, paths[0], paths[1], hypotheses, ranks)
     threshold = round(float(confidences.quantile(_DOUBTED)), 3)
     return replace(bundle, estimator=estimator).with_manifest(low_confidence_below=threshold)
+
+
+def with_doubt_of_strange_pictures(
+    bundle: Bundle, train: Sequence[Example], inspector: Inspector
+) -> Bundle:
+    """Unless it has an estimator already, it gets one that knows only its training photos.
+
+    The features are not centred: around the mean of a narrow set, its own photos point in every
+    direction, and a strange picture is about as near to one of them as they are to each other.
+    """
+    if bundle.estimator or len(train) < _FEWEST_PHOTOS:
+        return bundle
+    seen = normalize(inspector.pooled(each.path for each in train)[:, 0])
+    distance = 1 - (seen @ seen.T).fill_diagonal_(0).amax(-1).quantile(2 * _STRANGE)
+    limit = (1 - _FAR * distance).clamp(max=_ALIKE)
+    centre = torch.zeros(seen.shape[-1])
+    estimator = ConfidenceEstimator(
+        centre,
+        prototypes=cluster(seen),
+        rank_weights=torch.empty(0),
+        photo_weights=torch.cat([centre, torch.tensor([_CERTAIN])]),
+        novelty=torch.stack([limit, (1 - limit) / 25]),
+    )
+    return replace(bundle, estimator=estimator)
+
+
+def doubt_below(confidences: Sequence[float], share_wrong: float | None) -> float:
+    """A threshold that flags about as many held-out photos as were wrong, if that is known."""
+    share = _DOUBTED if share_wrong is None else min(max(share_wrong, _DOUBTED), _MOST_DOUBTED)
+    threshold = float(torch.tensor(confidences).quantile(share))
+    return round(min(max(threshold, 0.05), _SURE), 3)
 
 
 def ranks_of(values: Sequence[float]) -> Tensor:

@@ -31,6 +31,12 @@ def held_out(
     """
     rows = read_captions(source, names)
     seeded = manifest.seeded_splits.get(contents_digest(rows))
+    if contents_digest(rows) in manifest.cross_validated:
+        _log.warning(
+            "The model trained on every photo of %s, so these scores flatter it. Its card has the "
+            "scores from cross-validation.",
+            source,
+        )
     given = set(splits.given_splits(source, rows).values())
     if seeded:
         grouped = replace(names, group=seeded.group_column)

@@ -35,8 +35,14 @@ _log = logging.getLogger(__name__)
 
 class Loop:
     def __init__(
-        self, network: Network, batches: Batches, recipe: Recipe, processes: Processes, file: Path
+        self,
+        network: Network,
+        batches: Batches,
+        recipe: Recipe,
+        processes: Processes,
+        file: Path | None,
     ) -> None:
+        """With no `file` for its checkpoint, it saves nothing and does not log its epochs."""
         self._network, self._batches, self._recipe = network.to(processes.device), batches, recipe
         self._processes, self._file = processes, file
         self._optimizer = _optimizer_for(network, recipe)
@@ -50,7 +56,9 @@ class Loop:
             self._forward = nn.parallel.DistributedDataParallel(
                 network, find_unused_parameters=recipe.fine_tune
             )
-        saved = processes.gather(load_checkpoint(file) if processes.leads else Checkpoint())[0]
+        saved = processes.gather(
+            load_checkpoint(file) if file and processes.leads else Checkpoint()
+        )[0]
         self._progress, self._best = saved.progress, saved.best
         if saved.weights:
             self._restore(saved)
@@ -110,7 +118,8 @@ class Loop:
             self._best = _copy_of(self._network.state_dict())
         last = math.ceil(self._batches.total / self._batches.per_epoch)
         scores = f"  dev {summary(epoch.dev)}" if epoch.dev else ""
-        _log.info("Epoch %d/%d  loss %.3f%s", number, last, loss, scores)
+        if self._file:
+            _log.info("Epoch %d/%d  loss %.3f%s", number, last, loss, scores)
 
     def _out_of_patience(self) -> bool:
         scored = [epoch for epoch in self._progress.history if epoch.dev]
@@ -120,7 +129,7 @@ class Loop:
         return len(values) - 1 - values.index(max(values)) >= self._recipe.patience
 
     def _save(self) -> None:
-        if self._processes.leads:
+        if self._file and self._processes.leads:
             weights, state = _copy_of(self._network.state_dict()), state_of(self._optimizer)
             save_checkpoint(self._file, Checkpoint(self._progress, weights, self._best, state))
 

@@ -20,7 +20,10 @@ _BY_WORD = ("embedding.weight", "untied.weight", "word_bias")
 
 
 def join(bundles: Sequence[Bundle]) -> Bundle:
-    """With the first one's search settings. The members' scores and confidence no longer hold."""
+    """With the first one's search settings. The members' scores and confidence no longer hold.
+
+    Nor does a classifier of words, whose blend was fitted to one decoder.
+    """
     first = bundles[0]
     for other in bundles:
         if other.encoder.fingerprint != first.encoder.fingerprint:
@@ -39,7 +42,9 @@ def join(bundles: Sequence[Bundle]) -> Bundle:
         usual = dict(ChainMap(*(each.usual for each in spellings)))
         spelling = spellings[0].model_copy(update={"usual": usual})
     manifest = Manifest.model_validate(
-        first.manifest.model_dump(exclude={"format_version", "scores", "low_confidence_below"})
+        first.manifest.model_dump(
+            exclude={"format_version", "scores", "low_confidence_below", "cross_validated"}
+        )
         | {
             "serves_tags": all(each.manifest.serves_tags for each in bundles),
             "more_decoders": [decoder.spec for decoder in decoders[1:]],
@@ -52,6 +57,7 @@ def join(bundles: Sequence[Bundle]) -> Bundle:
         vocabulary=vocabulary,
         decoders=decoders,
         estimator=None,
+        word_classifier=None,
         tagger=tagger,
         spelling=spelling,
     )

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from swincap.bundles.reading import read_bundle
 from swincap.errors import ModelError
+from training.evaluation.mistakes import Confusion
 from training.evaluation.scoring import Scores
 from training.fitting.checkpoints import Epoch
 
@@ -23,6 +24,7 @@ class Outcome(BaseModel):
     scores: dict[str, Scores]
     test_captions: dict[str, str]  # by the photo's path
     verdict: list[str] = []
+    confusions: list[Confusion] = []  # the commonest, of captions that follow a pattern
 
 
 def run_folder(bundle: Path) -> Path:

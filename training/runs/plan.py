@@ -23,9 +23,9 @@ from swincap.specs import DecoderSpec, EncoderSpec, SearchSpec, TokenizerRules
 from swincap.text.spelling import Spelling
 from swincap.text.vocabulary import Vocabulary
 from training.data.corpus import Corpus, with_dev
-from training.data.language_detection import main_language
+from training.data.language_detection import language_beside, main_language
 from training.data.samples import Sample, dangling_words, prepare_samples
-from training.data.splits import SPLITS
+from training.data.splits import SPLITS, folds
 from training.data.word_vectors import read_word_vectors
 from training.errors import DataError
 from training.evaluation.adaptation import can_keep
@@ -36,6 +36,10 @@ from training.runs.context import RunContext
 # Defaults that format 1's release did not have, with the values that its runs had in effect.
 LATER_DEFAULTS = {"as_typed": False, "keep_base": False}
 _LATER_SETTINGS = "trim_endings", "name_once"  # other settings implied these, up to b6ae1fb
+# What both earlier releases did in effect. A run's identity shows these by its splits and parts.
+EARLIER_WAYS = {"cross_validate": False, "kinds": False}
+_FOLDS = 5
+_FEWEST_GROUPS, _SMALL_SET = 10, 500  # the range in which a set is cross-validated
 _log = logging.getLogger(__name__)
 
 
@@ -55,13 +59,14 @@ class Plan:
     spelling: Spelling | None
     teacher: Bundle | None
     serves_tags: bool
+    folds: list[set[str]]  # the groups that each leaves out, if the run is cross-validated
     is_former: bool = False  # its identity is worked out as releases up to b6ae1fb did
 
     @functools.cached_property
     def identity(self) -> str:
         """Settings left at their defaults are not in it, so a release that adds one can resume."""
         recipe, base = self.recipe, self.base
-        left_out = {*LATER_DEFAULTS, *(_LATER_SETTINGS if self.is_former else ())}
+        left_out = {*LATER_DEFAULTS, *EARLIER_WAYS, *(_LATER_SETTINGS if self.is_former else ())}
         settings = recipe.model_dump_json(exclude_defaults=True, exclude=left_out)
         digest = hashlib.sha256(settings.encode())
         if self.spelling:  # two captions may have the same ids, and other words
@@ -101,7 +106,8 @@ class Plan:
             search=recipe.part(SearchSpec),
             dangling_words=self.dangling_words,
             serves_tags=self.serves_tags,
-            seeded_splits=self.corpus.seeded,
+            seeded_splits={} if self.folds else self.corpus.seeded,
+            cross_validated=sorted(self.corpus.seeded) if self.folds else [],
             drawn_dev=self.corpus.drawn_dev,
         )
         bundle = Bundle(folder.resolve(), manifest, self.vocabulary, [decoder])
@@ -111,14 +117,24 @@ class Plan:
 def plan_run(corpus: Corpus, recipe: Recipe, context: RunContext) -> Plan:
     base = context.base
     corpus = replace(corpus, notices=copy.deepcopy(corpus.notices))  # a study's runs share it
-    if recipe.splits != "none":
+    if held_out := _folds_of(corpus, recipe, context):
+        corpus = replace(corpus, examples=[replace(e, split="train") for e in corpus.examples])
+    elif recipe.splits != "none":
         corpus = with_dev(corpus, SeededSplit(seed=recipe.seed, group_column=recipe.group_column))
     if not (examples := corpus.part("train")):
         raise DataError(
             "No photo is in the train split. Give a file that has some, or --splits random."
         )
-    language = recipe.language or main_language([row.caption for e in examples for row in e.rows])
+    captions = [row.caption for each in examples for row in each.rows]
+    if recipe.language:
+        language = recipe.language
+    elif base:
+        language = language_beside(captions, base.manifest.language, base.vocabulary.words)
+    else:
+        language = main_language(captions)
     sizes = ", ".join(f"{len(corpus.part(split))} {split}" for split in SPLITS)
+    if held_out:
+        sizes = f"{len(examples)}, which all train, and are judged by cross-validation"
     _log.info("Photos: %s. Language: %s.", sizes, language)
     if base:
         recipe = recipe.model_copy(update={"keep_base": can_keep(base, recipe, language)})
@@ -157,7 +173,23 @@ def plan_run(corpus: Corpus, recipe: Recipe, context: RunContext) -> Plan:
         context.teacher,
         serves_tags=not tagger
         or (not recipe.fine_tune and (not base or base.manifest.serves_tags)),
+        folds=held_out,
     )
+
+
+def _folds_of(corpus: Corpus, recipe: Recipe, context: RunContext) -> list[set[str]]:
+    """None where the user chose a split, or a setting that only a dev split gives a meaning.
+
+    Nor where six runs would take long: with many photos, a trained encoder or several processes.
+    """
+    groups = {each.group for each in corpus.examples if each.references}
+    is_unsplit = recipe.splits == "given" and bool(corpus.seeded)
+    is_small = len(groups) >= _FEWEST_GROUPS and len(corpus.examples) < _SMALL_SET
+    needs_dev = recipe.patience or recipe.score_every > 1 or recipe.select_by != "cider"
+    is_slow = recipe.fine_tune or recipe.self_critical or context.processes.count > 1
+    if recipe.cross_validate and is_unsplit and is_small and not (needs_dev or is_slow):
+        return folds(groups, _FOLDS, recipe.seed)
+    return []
 
 
 def _with_room(recipe: Recipe, samples: list[Sample], base: Bundle | None) -> Recipe:
@@ -179,10 +211,14 @@ def _inherited(
     if base := context.base:
         tagger = base.tagger if recipe.tag_hints or not recipe.fine_tune else None
         return tagger, None if recipe.fine_tune else base.kinds
-    if not recipe.tag_hints:
+    takes_kinds = recipe.kinds and not recipe.fine_tune and not context.frozen
+    if not (recipe.tag_hints or takes_kinds):
         return None, None
     folders = [f for f in list_models().values() if read_summary(f).head.architecture == ATTENTION]
     for bundle in map(read_bundle, folders):
         if bundle.tagger and bundle.encoder.fingerprint == encoder.fingerprint:
-            return bundle.tagger, None if recipe.fine_tune else bundle.kinds
+            tagger = bundle.tagger if recipe.tag_hints else None
+            return tagger, bundle.kinds if takes_kinds else None
+    if not recipe.tag_hints:
+        return None, None
     raise InvalidOptionError("--tag-hints needs the encoder of a built-in model: swin-t or siglip.")

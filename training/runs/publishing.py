@@ -30,8 +30,9 @@ def publish(
         scores, captions = Evaluator(context.model_of(bundle)).score_splits(corpus)
         if recipe.calibrate:
             bundle = calibrate(bundle, corpus, context.inspector_of(bundle))
-        bundle = bundle.with_manifest(scores=scores)
-    card = model_card(bundle, recipe.card, corpus, bases)
+        if scores:  # a cross-validated bundle has its own, and no photo that it has not seen
+            bundle = bundle.with_manifest(scores=scores)
+    card = model_card(bundle, recipe, corpus, bases)
     written = write_bundle(bundle.folder, replace(bundle, card=card), overwrite=context.overwrite)
     return written, captions
 

@@ -1,5 +1,6 @@
 """What a run leaves for people to read: the model card, and a report with curves and samples."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,17 +9,21 @@ import jinja2
 import tomli_w
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from PIL import Image
 
 from swincap.bundles.bundle import Bundle
 from swincap.captions.options import Options
+from swincap.images import read_photo
 from swincap.model import Model, caption_batch, prepare
 from swincap.system.files import read_text
 from training.data.corpus import Corpus
 from training.evaluation.scoring import LABELS
 from training.recipe import Recipe
 from training.runs.outcome import OUTCOME, Outcome
+from training.runs.terms import encoder_terms
 
 _SAMPLES = 6
+_THUMBNAIL = 224  # pixels
 
 
 def _render(template: str, **values: object) -> str:
@@ -32,9 +37,7 @@ def _render(template: str, **values: object) -> str:
     return environment.get_template(template).render(labels=LABELS, **values)
 
 
-def model_card(
-    bundle: Bundle, preface: Path | None, corpus: Corpus, bases: Sequence[Bundle]
-) -> str:
+def model_card(bundle: Bundle, recipe: Recipe, corpus: Corpus, bases: Sequence[Bundle]) -> str:
     """Names the caption files, but no photo and no folder."""
     photos = Counter(
         (name, example.split)
@@ -46,7 +49,7 @@ def model_card(
     )
     return _render(
         "card.md",
-        preface=read_text(preface).strip() if preface else f"# {bundle.folder.name}",
+        preface=read_text(recipe.card).strip() if recipe.card else f"# {bundle.folder.name}",
         manifest=bundle.manifest,
         sources=sorted({name for name, _ in photos}),
         photos=photos,
@@ -56,6 +59,10 @@ def model_card(
         fitted=bundle.estimator and len(bundle.estimator.rank_weights),
         kept=bundle.base is not None,
         bases=bases,
+        has_classifier=bundle.word_classifier is not None,
+        has_tagger=bundle.tagger is not None,
+        has_kinds=bundle.kinds is not None,
+        encoder_terms=None if bases else encoder_terms(bundle.encoder, recipe),
     )
 
 
@@ -71,11 +78,27 @@ def write_report(
         (caption,) = caption_batch(model, [prepare(model, example.path, Options())], Options())
         caption.overlay().save(folder / f"sample-{number}.png")
         samples.append((f"sample-{number}.png", example, caption))
+    confused = []
+    for number, confusion in enumerate(outcome.confusions, 1):
+        shown = {
+            f"confused-{number}-{n}.jpg": p for n, p in enumerate(confusion.photos[:_SAMPLES], 1)
+        }
+        for name, path in shown.items():
+            photo = read_photo(path, _THUMBNAIL)
+            picture, scale = (
+                Image.fromarray(photo.pixels),
+                _THUMBNAIL / max(photo.width, photo.height),
+            )
+            size = math.ceil(photo.width * scale), math.ceil(photo.height * scale)
+            picture.resize(size).save(folder / name)
+        confused.append((confusion, shown))
     page = _render(
         "report.html",
         name=model.summary.name,
         outcome=outcome,
         samples=samples,
+        confused=confused,
+        cross_validated=bool(model.summary.head.cross_validated),
         settings=settings,
         notices="\n".join(corpus.notices.lines(5)),
     )

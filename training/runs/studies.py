@@ -18,20 +18,21 @@ from training.runs.context import RunContext
 from training.runs.train import train
 
 # These decide which photos are compared, so a grid over them would compare nothing.
-_FIXED = {"image_column", "caption_column", "group_column", "splits", "train_only"}
+_FIXED = {
+    "image_column",
+    "caption_column",
+    "group_column",
+    "splits",
+    "train_only",
+    "cross_validate",
+}
 _log = logging.getLogger(__name__)
 
 
 def folds_of(corpus: Corpus, count: int, seed: int) -> Iterator[Corpus]:
     """Each group is tested once. Photos that the data itself marks for test take no part."""
     pool = [example for example in corpus.examples if example.split != "test"]
-    groups = splits.shuffled((example.group for example in pool if example.references), seed)
-    if len(groups) < count:
-        raise DataError(
-            f"{count} folds need {count} photos or groups, and there are {len(groups)}."
-        )
-    for fold in range(count):
-        tested = set(groups[fold::count])
+    for tested in splits.folds((each.group for each in pool if each.references), count, seed):
         examples = [
             replace(e, split="test" if e.group in tested and e.references else "train")
             for e in pool
@@ -85,7 +86,8 @@ def search_grid(
         if folds:
             scores: Scores | None = mean_of(cross_validate(corpus, recipe, folds, place, context))
         else:
-            scores = train(corpus, recipe, place, context).scores.get("dev")
+            on_dev = recipe.model_copy(update={"cross_validate": False})
+            scores = train(corpus, on_dev, place, context).scores.get("dev")
         if scores is None:
             raise DataError("A grid search needs a dev split, so ten photos or more, or --folds.")
         results.append((scores[recipe.select_by], {"run": place.name, "settings": point, **scores}))

@@ -13,16 +13,17 @@ from training.data.corpus import Corpus
 from training.evaluation.adaptation import adapted
 from training.evaluation.captioning import Evaluator
 from training.evaluation.scoring import Scores, summary
-from training.evaluation.verdict import verdict
+from training.evaluation.verdict import Trial, held_out_trial, verdict
 from training.fitting.batches import Batches
 from training.fitting.checkpoints import Epoch
 from training.fitting.loop import Loop, best_epoch
 from training.fitting.network import Network
 from training.recipe import Recipe
 from training.runs.context import RunContext
+from training.runs.cross_validation import cross_validate
 from training.runs.initialisation import initialise
 from training.runs.outcome import Outcome, read_outcome, run_folder, runs_begun
-from training.runs.plan import LATER_DEFAULTS, Plan, plan_run
+from training.runs.plan import EARLIER_WAYS, LATER_DEFAULTS, Plan, plan_run
 from training.runs.publishing import publish, with_own_encoder
 from training.runs.report import write_report
 
@@ -56,10 +57,13 @@ def _plan_to_resume(corpus: Corpus, recipe: Recipe, out: Path, context: RunConte
         return plan
     if same := _begun_as(plan, begun):
         return same
-    if unchosen := {k: v for k, v in LATER_DEFAULTS.items() if k not in recipe.model_fields_set}:
-        _log.info("%s holds another run. Looking whether it is this one, in lower-case words.", out)
-        same = _begun_as(plan_run(corpus, recipe.model_copy(update=unchosen), context), begun)
-    return same or plan
+    _log.info("%s holds another run. Looking whether an earlier release began it as this one.", out)
+    unchosen = {k: v for k, v in LATER_DEFAULTS.items() if k not in recipe.model_fields_set}
+    for earlier in (EARLIER_WAYS, EARLIER_WAYS | unchosen):
+        former = plan_run(corpus, recipe.model_copy(update=earlier), context)
+        if (former := replace(former, is_former=True)).identity in begun:
+            return former
+    return plan
 
 
 def _begun_as(plan: Plan, begun: set[str]) -> Plan | None:
@@ -88,6 +92,9 @@ def _finish(
     plan: Plan, network: Network, history: list[Epoch], out: Path, context: RunContext
 ) -> Outcome:
     recipe, folder, bundle = plan.recipe, run_folder(out), plan.bundle(out, network.decoder)
+    judged = cross_validate(plan, out, context) if plan.folds else None
+    if judged:
+        bundle = judged.applied_to(bundle)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         if recipe.fine_tune:
             bundle = with_own_encoder(bundle, network.encoder, Path(scratch))
@@ -97,6 +104,14 @@ def _finish(
         bundle, test_captions = publish(bundle, plan.corpus, recipe, context, bases)
     evaluator = Evaluator(context.model_of(bundle))
     start = (plan.base.folder.name, Evaluator(context.model_of(plan.base))) if plan.base else None
+    if judged:
+        test_captions = {
+            str(e.path): text for e, text in zip(judged.photos, judged.captions, strict=True)
+        }
+        trial = Trial("cross-validated", judged.photos, judged.captions, judged.advice)
+    else:
+        trial = held_out_trial(plan.corpus, evaluator)
+    lines, confused = verdict(bundle, plan.corpus, trial, evaluator, start)
     outcome = Outcome(
         identity=plan.identity,
         digest=bundle.digest,
@@ -104,10 +119,12 @@ def _finish(
         kept_epoch=best_epoch(history, recipe).epoch,
         scores=bundle.manifest.scores,
         test_captions=test_captions,
-        verdict=verdict(bundle, plan.corpus, evaluator, start),
+        verdict=lines,
+        confusions=confused,
     )
     write_report(folder, evaluator.model, plan.corpus, recipe, outcome)
-    for split, values in outcome.scores.items():
+    scores = {"cross-validated": outcome.scores["test"]} if judged else outcome.scores
+    for split, values in scores.items():
         _log.info("%s: %s", split[0].upper() + split[1:], summary(values))
     _log.info("Wrote %s from epoch %d, and %s.", out, outcome.kept_epoch, folder / "report.html")
     _log_verdict(outcome)

@@ -1,6 +1,7 @@
 """Writes sentences with one model's decoders: it searches, and gives each result a confidence."""
 
 import functools
+import math
 from collections.abc import Sequence
 
 import torch
@@ -12,7 +13,8 @@ from swincap.bundles.bundle import Bundle
 from swincap.captions.confidence import fluency
 from swincap.captions.options import Options
 from swincap.captions.sentences import Sentence
-from swincap.decoders.steppers import open_stepper
+from swincap.decoders.steppers import Stepper, open_stepper
+from swincap.decoders.word_classifier import AdjustedStepper, WordClassifier, no_adjustment
 from swincap.encoders.encoder import Encoder
 from swincap.errors import InvalidOptionError
 from swincap.models.attention.grounding import Grounding
@@ -34,6 +36,7 @@ class Generator:
         self._manifest = manifest = bundle.manifest
         self._vocabulary = vocabulary = bundle.vocabulary
         self._estimator, self._domain = bundle.estimator, bundle.domain
+        self._classifier = bundle.word_classifier
         self._language, self._bans = language_of(manifest.language), bans
         self._punctuation, folded = {*vocabulary.punctuation}, manifest.tokenizer.fold_articles
         self._speller = bundle.spelling and Speller(bundle.spelling, self._language, folded)
@@ -77,7 +80,7 @@ class Generator:
             unseen = self._penalty(tags)
             penalties = unseen if penalties is None else penalties + unseen
         found = beam_search(
-            self._steppers,
+            self._steppers_for(analyses),
             features,
             spec,
             self._rules,
@@ -114,6 +117,21 @@ class Generator:
         """How well the photo's tags agree with a sentence, for the confidence estimator."""
         return self._grounding.support(analysis.tags, hypothesis.words) if self._grounding else []
 
+    def _classifier_for(self, analysis: Analysis) -> WordClassifier | None:
+        """It knows nothing of photos outside an adapted model's domain."""
+        return None if self._domain and self._domain not in analysis.domains else self._classifier
+
+    def _steppers_for(self, analyses: Sequence[Analysis]) -> Sequence[Stepper]:
+        if not self._classifier:
+            return self._steppers
+        size, adjustments = len(self._vocabulary), []
+        for analysis in analyses:
+            if classifier := self._classifier_for(analysis):
+                adjustments.append(classifier.adjustment(analysis.features, size))
+            else:
+                adjustments.append(no_adjustment(size))
+        return [AdjustedStepper(each, torch.stack(adjustments)) for each in self._steppers]
+
     def _is_banned(self, hypothesis: Hypothesis) -> bool:
         return self._bans.forbid(self.text_of(hypothesis))
 
@@ -146,7 +164,14 @@ class Generator:
         familiar = self._domain in analysis.domains
         if self._domain and not familiar and analysis.kind not in (None, "photo"):
             return 0.0  # an adapted model that kept no base has no true words for such a picture
-        if not self._estimator:
-            return fluency(probabilities)
-        support, size = self.support(analysis, hypothesis), len(self._vocabulary)
-        return self._estimator(analysis.features, hypothesis, size, support, familiar=familiar)
+        estimator, trust = self._estimator, 1.0
+        if estimator and len(estimator.rank_weights):
+            support, size = self.support(analysis, hypothesis), len(self._vocabulary)
+            return estimator(analysis.features, hypothesis, size, support, familiar=familiar)
+        if estimator and not familiar:
+            trust = float(estimator.trust(estimator.embeddings(analysis.features[None])))
+        if self._classifier_for(analysis):
+            # Its probabilities were fitted on held-out photos, so their product is the chance that
+            # every word is right.
+            return math.prod(hypothesis.probabilities) * trust
+        return fluency(probabilities) * trust
