@@ -37,7 +37,9 @@ def test_self_critical_training_raises_cider(fit):
     first = fit("--steps", 25, "--score-every", 99, "--splits", "none", out="first")
     flags = ["--epochs", 30, "--score-every", 30, "--learning-rate", 0.005]
     later = fit("--init", first, "--recipe", "self-critical", *flags)
-    idle = fit("--init", first, "--steps", 1, "--learning-rate", 1e-9, out="idle")
+    idle = fit(
+        "--init", first, "--steps", 1, "--learning-rate", 1e-9, "--no-cross-validate", out="idle"
+    )
     before, after = (read_bundle(each).manifest.scores["dev"]["cider"] for each in (idle, later))
     assert after > before
 
