@@ -1,6 +1,7 @@
 """What adapting `en` to 200 photos of groceries gains, forgets and costs.
 
 The captions are made from the names of the set's classes, such as "A carton of Arla Sour Milk."
+It trains with one split, in a sixth of the time. `small_sets` measures cross-validated runs.
 """
 
 import csv
@@ -64,7 +65,7 @@ def main(data: Path, out: Path = Path("runs/adapting")) -> None:
             Captioner.load("en", cache_dir=cache)
             bundle, start = Path(cache, f"model-{number}"), time.monotonic()
             command: list[str | Path] = [_TRAINER, "fit", out / "captions.csv", "--images", folder]
-            command += ["--init", "en"]
+            command += ["--init", "en", "--no-cross-validate"]
             subprocess.run([*command, "--out", bundle, "--cache-dir", cache, *flags], check=True)
             seconds = time.monotonic() - start
             table.append([name, *cells(bundle), f"{seconds:.0f}"])
