@@ -12,6 +12,7 @@ MAX_QUOTED_CHARACTERS = 110
 
 _MOST_MISTAKES = 0.3  # the number of wrong characters to be expected in a line
 _CROWDED = 6  # lines
+_PAGE_LINES, _HEAD = 25, 0.25  # an upright page has this many lines, and its head this share
 _SMALLEST = 0.6  # of the best block's score: under that, it is small print beside the main text
 _MENUS = frozenset(
     "file edit view help tools window options go insert format ok cancel close "
@@ -25,6 +26,7 @@ _ICON = regex.compile(r"^[\p{Han}QOX×] (?=\p{Lu}\p{Ll})| [\p{Han}×]$")
 _WORD = regex.compile(r"\p{L}{3}|[\p{Han}\p{Hiragana}\p{Katakana}]{2}")
 _ADDRESS = regex.compile(r"(?i)^(https?:|www\.|/|@|©)|\w\.(com|org|net)\b|\w_\w|/\S+/")
 _CODE = regex.compile(r"[={}<>\\]|\w#|:.*:.*:")
+_FIELD = regex.compile(r":|\d\d,|,$")  # of a form, or a line of an address
 _CAPITAL = regex.compile(r"\p{Lu}\p{Ll}")
 _SENTENCE_END = regex.compile(r"""[.!?。！？]["”’']?$""")
 
@@ -40,6 +42,9 @@ def main_text(
     keep their boxes, and lose any icon at their ends. `forbid` is given the whole quotation.
     """
     cleaned = [line for line in map(_without_icons, lines) if line.text]
+    is_page = len(cleaned) >= _PAGE_LINES and height > width
+    if is_page and (heading := _heading(cleaned, forbid)):
+        return heading
     blocks = [block for block in _blocks(cleaned) if _has_words(_joined(block))]
     scored = sorted(((_score(b, width, height), b) for b in blocks), key=lambda pair: -pair[0])
     for score, block in scored:
@@ -51,6 +56,30 @@ def main_text(
         if _has_words(text) and all(map(_is_sure, start)) and not is_scrap and not forbid(text):
             return start
     return []
+
+
+def _heading(lines: Sequence[TextLine], forbid: Callable[[str], bool]) -> Block:
+    """Of a receipt or a form, whose type is much of one size: the largest line at its head.
+
+    The higher a line is, the more it counts, so that a shop's name beats its address.
+    """
+    top, bottom = min(each.box[1] for each in lines), max(each.box[3] for each in lines)
+    reach = _HEAD * (bottom - top)
+
+    def score(line: TextLine) -> float:
+        size = min(line.height, 3.5 * line.width / len(line.text))
+        return float(
+            size * (1 - 0.6 * (line.box[1] - top) / reach) * min(len(line.text), 24) ** 0.25
+        )
+
+    candidates = [
+        line
+        for line in lines
+        if line.box[1] - top < reach and " " in line.text and not _FIELD.search(line.text)
+        if _has_words(line.text) and _is_sure(line) and not forbid(line.text)
+        if _short_start([line])
+    ]
+    return sorted(candidates, key=score)[-1:]
 
 
 def _is_sure(line: TextLine) -> bool:

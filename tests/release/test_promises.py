@@ -1,4 +1,4 @@
-"""What the first release offered and wrote. It wrote `surface.txt` and `format-1/` itself."""
+"""What earlier releases offered and wrote. They made `surface.txt` and `format-1/` themselves."""
 
 import csv
 import io

@@ -28,7 +28,10 @@ _QUOTING = re.compile(
     r"""["“”]|\s['‘]|\b(says|saying|(that|which) reads|(en)?titled|labell?ed|named|called)$"""
     r"|\bwritten$|\bthe (words?|letters?|text|name|title|phrase|brand|caption)$"
 )
-_OFF_THE_SUBJECT = re.compile(r"\b(the numbers?|(the|this) (image|picture|photo|photograph))$")
+# A number on a shirt is text too, but "a number of" is not.
+_OFF_THE_SUBJECT = re.compile(
+    r"(?<!\b[Aa]) numbers?$|\b(the|this) (image|picture|photo|photograph)$"
+)
 _THIRD_TIME = re.compile(r"(\b\w+ \w+ \w+\b).*\1.*\1$")  # of one phrase, as in a runaway list
 _LOWER_CASE = re.compile(r"[a-zé ,'-]+")
 # Any other word with a capital is a guess at the name of a place, a person or a brand.

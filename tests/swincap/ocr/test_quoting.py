@@ -56,3 +56,10 @@ def test_a_forbidden_phrase_is_caught_across_lines():
     other = line("Read all about it", 0, 200, 40)
     assert quoted(*lines, other) == "the secret plan revealed"
     assert quoted(*lines, other, forbid=lambda text: "secret plan" in text) == other.text
+
+
+def test_a_receipt_is_quoted_by_its_shop_and_not_by_its_totals():
+    texts = ["Corner Bakery", "No. 12, Mill Road", "Tel: 0123 456", *["1 x 2.50"] * 20]
+    lines = [line(text, 40, 20 + 24 * row) for row, text in enumerate(texts)]
+    lines += [line("Total sales including tax", 40, 700, 26), line("Rounding", 40, 730, 26)]
+    assert [each.text for each in main_text(lines, 400, 900, lambda _: False)] == ["Corner Bakery"]

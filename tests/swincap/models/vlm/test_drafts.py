@@ -15,7 +15,7 @@ from tests.tiny_vlm import new_tokenizer
 
 WORDS = (
     "A An In a the this image dog red Ford truck sign shirt with that says word on in near and of "
-    "sofa lawn big old baseball bat man holds cup tea TV Christmas tree is"
+    "sofa lawn big old baseball bat man holds cup tea TV Christmas tree is number"
 )
 
 
@@ -52,6 +52,8 @@ def wishes(tokenizer, script):
         ("A man in a shirt with|. the word", "A man in a shirt."),
         ('A red sign with "', "A red sign."),
         ("A red dog in this image", "A red dog."),
+        ("A man in|. a red number", "A man."),
+        ("A number of old dog .", "A number of old dog."),
         ("A Ford|red truck .", "A red truck."),
         ("A TV near a Christmas tree .", "A TV near a Christmas tree."),
         ("A dog on a .|sofa .", "A dog on a sofa."),
