@@ -57,7 +57,7 @@ def hits(named: Sequence[Named], heads: Sequence[int]) -> float:
     return sum(peaks) / len(named)
 
 
-def main(data: Path, photos: int = 150, heads_a_layer: int = 15) -> None:
+def main(data: Path, photos: int = 300, heads_a_layer: int = 15) -> None:
     """Heads are ranked on one half of the objects. Each row is scored on the other half."""
     named = list(named_objects(data, photos))
     one, other, every = named[::2], named[1::2], range(len(named[0][0]))

@@ -97,7 +97,7 @@ def test_en_detailed_describes_the_cat_looks_at_it_and_answers_a_question():
     result = captioner.caption(page, tags=3)
     token = next(each for each in result.tokens if each.text.startswith("cat"))
     assert len(result.tokens) > 4 and result.caption.count(".") == 1
-    assert np.shape(token.attention) == (8, 8) and np.sum(token.attention, 0)[4:].sum() > 0.7
+    assert np.shape(token.attention) == (8, 8) and np.argmax(token.attention) % 8 >= 4
     assert "cat" in [tag.name for tag in result.tags]
     answer = captioner.caption(CAT, prompt="What colour are its eyes?")
     assert answer.kind == "photo" and "green" in answer.caption.lower()

@@ -2,7 +2,7 @@
 
 // These are the endings that `swincap caption` takes from a folder. A test holds the two together.
 const PHOTO = new RegExp(
-  "\\.(jpg|jpeg|jpe|jfif|mpo|png|webp|gif|bmp|tif|tiff|avif|heic|heif|jp2|j2k|jpf" +
+  "\\.(jpg|jpeg|jpe|jfif|mpo|png|webp|gif|bmp|tif|tiff|avif|heic|heif|hif|jp2|j2k|jpf" +
     "|dng|cr2|cr3|crw|nef|nrw|arw|sr2|orf|rw2|rwl|raf|pef|srw|mrw)$",
   "i",
 );

@@ -182,6 +182,8 @@ class OneSentence(Reply):
         possible = [length for length, chance in self._breaks.items() if chance >= _POSSIBLE_END]
         best = max(self._breaks, key=self._breaks.__getitem__, default=len(self.tokens))
         del self.tokens[max(possible, default=best) :]
+        while len(words := self.text.lower()[:-1].split()) > 1 and words[-1] in _CANNOT_END:
+            self.tokens.pop()
         return False
 
 

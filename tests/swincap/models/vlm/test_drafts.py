@@ -69,6 +69,7 @@ def test_a_caption_is_one_sentence_about_the_subject(tokenizer, script, caption)
 def test_one_that_runs_on_goes_back_to_where_it_could_end(tokenizer):
     steps = wishes(tokenizer, "A dog on|. a sofa near|. a big old truck .")
     assert written(tokenizer, steps, max_length=8).text == "A dog on a sofa."
+    assert written(tokenizer, wishes(tokenizer, "A is on a sofa"), max_length=3).text == "A."
 
 
 @pytest.mark.parametrize(
