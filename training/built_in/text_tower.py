@@ -4,16 +4,17 @@ import functools
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
+from tokenizers import Tokenizer
 from torch import Tensor
-from transformers import AutoTokenizer, SiglipTextModel
+from transformers import SiglipTextModel
 
 from swincap.encoders.families import PRETRAINED
+from swincap.encoders.weights import download
 
-_LENGTH = 64  # it was trained on phrases padded to this many tokens
+_LENGTH, _END = 64, 1  # it was trained on phrases padded to this length with the end token
 _BATCH = 32
 _SIGLIP = PRETRAINED["siglip"]
 
@@ -33,13 +34,13 @@ def embed_phrases(phrases: Sequence[str], cache: Path) -> Tensor:
 @torch.inference_mode()
 def _embed(phrases: list[str]) -> Tensor:
     tokenizer, tower = _tower()
-    tokens = tokenizer(phrases, padding="max_length", truncation=True, max_length=_LENGTH)
-    vectors: Tensor = tower(torch.tensor(tokens["input_ids"])).pooler_output
+    tokens = [([*tokenizer.encode(each).ids] + [_END] * _LENGTH)[:_LENGTH] for each in phrases]
+    vectors: Tensor = tower(torch.tensor(tokens)).pooler_output
     return vectors
 
 
 @functools.cache
-def _tower() -> tuple[Any, SiglipTextModel]:
+def _tower() -> tuple[Tokenizer, SiglipTextModel]:
     name, revision = _SIGLIP.repository, _SIGLIP.revision
     tower = SiglipTextModel.from_pretrained(name, revision=revision, use_safetensors=True)
-    return AutoTokenizer.from_pretrained(name, revision=revision), tower
+    return Tokenizer.from_file(str(download(name, revision, "tokenizer.json"))), tower
