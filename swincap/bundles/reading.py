@@ -72,9 +72,9 @@ class BundleFiles:
         self._check(name, hashlib.sha256(data := self.path_of(name).read_bytes()).hexdigest())
         return data
 
-    def check_large(self, *names: str) -> None:
-        """Those of these that the bundle has, without holding them in memory."""
-        for name in filter(self.__contains__, names):
+    def check_large(self, name: str, *, needed: bool = False) -> None:
+        """Without holding it in memory. The manifest must list a file that is needed."""
+        if needed or name in self:
             self._check(name, sha256_of(self.path_of(name)))
 
     def tensors(self, name: str) -> dict[str, torch.Tensor]:
@@ -138,7 +138,8 @@ def _read_attention(files: BundleFiles) -> Bundle:
             "score but cannot adapt or join. Use one such as en or en-large."
         )
     manifest = Manifest.model_validate(files.fields)
-    files.check_large(ENCODER, ADAPTER)
+    files.check_large(ENCODER, needed=manifest.encoder.file == ENCODER)
+    files.check_large(ADAPTER)
     tagger, kinds = files.tagger(), files.kinds()
 
     def model(own: Manifest, prefix: str) -> Bundle:

@@ -93,7 +93,8 @@ class VlmBundle:
 def read_vlm_bundle(folder: Path) -> VlmBundle:
     def read(files: BundleFiles) -> VlmBundle:
         manifest = VlmManifest.model_validate(files.fields)
-        files.check_large(ENCODER, TAGGER_ENCODER)
+        for name, spec in (ENCODER, manifest.encoder), (TAGGER_ENCODER, manifest.tagger_encoder):
+            files.check_large(name, needed=spec is not None and spec.file == name)
         tagger = files.tagger() if manifest.tagger_encoder else None
         return VlmBundle(files.folder, manifest, files.summary, tagger, files.kinds())
 

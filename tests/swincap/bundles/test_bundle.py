@@ -104,3 +104,11 @@ def test_it_is_replaced_also_where_folders_cannot_be_exchanged(copy, monkeypatch
     monkeypatch.setattr("swincap.system.atomic._exchange", lambda *_: False)
     write_bundle(copy, read_bundle(copy).with_manifest(version="2"), overwrite=True)
     assert read_bundle(copy).manifest.version == "2" and list(copy.parent.iterdir()) == [copy]
+
+
+def test_an_encoder_that_the_manifest_has_no_checksum_for_is_refused(copy):
+    manifest = json.loads((copy / "manifest.json").read_text())
+    del manifest["files"]["encoder.safetensors"]
+    (copy / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(ModelError, match=r"encoder\.safetensors does not match"):
+        read_bundle(copy)
