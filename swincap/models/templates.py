@@ -49,9 +49,7 @@ class Templates:
         kind, options = analysis.kind, request.options
         if not (self._kinds and kind and self._templates.get(kind)):
             return []
-        whole = _Phrase(
-            kind, analysis.kind_probability, self._kinds.locate(analysis.features, kind)
-        )
+        whole = _whole(self._kinds, kind, analysis)
         thing, sentences = self._thing(analysis), []
         if quoting := self.quoting(self._templates[kind][-1], analysis, request):
             sentences.append(quoting)
@@ -75,10 +73,7 @@ class Templates:
             return None
         if kind in ("drawing", "blank"):  # with text in it, it is most likely a banner or a meme
             template = self._language.graphic or template
-        whole = _Phrase(
-            kind, analysis.kind_probability, self._kinds.locate(analysis.features, kind)
-        )
-        sentence = _fill(template, whole, None)
+        sentence = _fill(template, _whole(self._kinds, kind, analysis), None)
         if not request.options.attention:
             sentence = sentence._replace(maps=None)
         return with_quotation(sentence, request, self._language, self._bans)
@@ -91,6 +86,10 @@ class Templates:
             return None
         (where,) = tagger.locate(analysis.features, [tag])
         return _Phrase(tagger.names[tag].phrase or "", confidence, where)
+
+
+def _whole(kinds: KindClassifier, kind: Kind, analysis: Analysis) -> _Phrase:
+    return _Phrase(kind, analysis.kind_probability, kinds.locate(analysis.features, kind))
 
 
 def _fill(template: str, kind: _Phrase, thing: _Phrase | None) -> Sentence:

@@ -67,10 +67,8 @@ def _heading(lines: Sequence[TextLine], forbid: Callable[[str], bool]) -> Block:
     reach = _HEAD * (bottom - top)
 
     def score(line: TextLine) -> float:
-        size = min(line.height, 3.5 * line.width / len(line.text))
-        return float(
-            size * (1 - 0.6 * (line.box[1] - top) / reach) * min(len(line.text), 24) ** 0.25
-        )
+        place = 1 - 0.6 * (line.box[1] - top) / reach
+        return float(_type_size(line) * place * min(len(line.text), 24) ** 0.25)
 
     candidates = [
         line
@@ -157,10 +155,14 @@ def _short_start(block: Block) -> Block:
     return []
 
 
+def _type_size(line: TextLine) -> float:
+    """A tilted or upright line has a tall box, so the width of its letters bounds its size."""
+    return min(line.height, 3.5 * line.width / len(line.text))
+
+
 def _score(block: Block, width: int, height: int) -> float:
     """The size of its type, raised for a place near the top and the middle, and for more words."""
-    # A tilted or upright line has a tall box, so the width of its letters bounds its size.
-    size = statistics.mean(min(line.height, 3.5 * line.width / len(line.text)) for line in block)
+    size = statistics.mean(map(_type_size, block))
     text, (left, top, right, _) = _joined(block), block[0].box
     place = (1 - 0.45 * top / height) * (1 - 0.15 * abs((left + right) / width - 1))
     length = min(len(text), 24) ** 0.25
