@@ -10,6 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from swincap.decoders.dropout import Dropout
 from swincap.decoders.logit_bias import ClassBias, TagBias
 from swincap.features import cells_of, pool
 from swincap.specs import DecoderSpec
@@ -34,7 +35,7 @@ class Memory(NamedTuple):
     extra: Tensor  # (B, ...): whatever else this kind of decoder needs
 
     def select(self, photos: Tensor) -> "Memory":
-        return Memory(*(part[photos] for part in self))
+        return Memory(*(part.index_select(0, photos) for part in self))
 
 
 class Attention(nn.Module):
@@ -70,7 +71,7 @@ class Decoder(nn.Module, ABC):
         super().__init__()
         self.spec = spec
         E, H, M = spec.embedding_size, spec.hidden_size, spec.memory_size
-        self.dropout = nn.Dropout(spec.dropout)
+        self.dropout = Dropout(spec.dropout)
         self.norm = nn.LayerNorm(feature_size)  # encoders differ widely in scale
         self.project = nn.Linear(feature_size, M)
         self.global_projection = nn.Linear(M, E)
@@ -130,8 +131,12 @@ class Decoder(nn.Module, ABC):
         inputs = self._embed(memory, words.flatten(1)).unflatten(1, words.shape[1:])
         inputs = inputs if style is None else inputs + style[:, :, None]
         hidden, context, gated_attention = self._read(memory, inputs)
-        bias = memory.logit_bias[present.nonzero()[:, 0]]
-        logits = self._logits(hidden[present], context[present], words[present], bias)
+        places = present.flatten().nonzero()[:, 0]  # `index_select` has much the faster gradient
+        bias = memory.logit_bias.index_select(0, places // words[0].numel())
+        hidden, context, words = (
+            each.flatten(0, 2).index_select(0, places) for each in (hidden, context, words)
+        )
+        logits = self._logits(hidden, context, words, bias)
         return logits, gated_attention[..., : -self.spec.memory_size]
 
     def maps(self, memory: Memory, words: Tensor, gated_attention: Tensor) -> tuple[Tensor, Tensor]:
