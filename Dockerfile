@@ -27,7 +27,7 @@ RUN python -m venv /opt/venv && sh /opt/install-torch.sh /opt/venv cpu
 ARG EXTRAS=
 COPY . /opt/source
 RUN pip install "/opt/source${EXTRAS:+[$EXTRAS]}"
-# Whose weights to bake in. vi and de share those of en.
+# Whose weights to bake in. de, es and vi share those of en.
 ARG MODELS="en en-fast en-large en-detailed"
 RUN for name in $MODELS; do \
         swincap models --check "/opt/source/model_store/$name" --device cpu || exit 1; \

@@ -4,10 +4,11 @@ SERVING := .venv/.serving
 INSTALLED := .venv/.installed
 DATA ?= data
 RUNS ?= runs
+MODELS_MADE := en en-large en-fast de es vi
 KINDS := $(DATA)/kinds/.made
 
 .PHONY: help install trainer run test lint format bench overload quality gpu-check compare techniques \
-	bench-text image-check kinds labels model-en model-en-large model-en-fast model-vi model-de
+	bench-text image-check kinds labels models $(addprefix model-,$(MODELS_MADE))
 .DEFAULT_GOAL := help
 
 help: ## List these targets
@@ -75,9 +76,6 @@ techniques: $(INSTALLED) ## Measure what each technique beyond the papers adds, 
 
 BUILD = $(BIN)/python -m training.built_in.build
 LABELLING = $(BIN)/python -m training.built_in.labelling
-FIT_VI = $(BIN)/swincap-train fit --config training/built_in/vi.toml --overwrite
-VIETNAMESE = $(DATA)/uit-viic/captions.json $(DATA)/coco/captions_vi.json \
-	--images $(DATA)/uit-viic/images --images $(DATA)/coco/images
 
 $(KINDS): | $(INSTALLED)
 	$(BIN)/python -m training.built_in.pictures $(DATA)
@@ -89,26 +87,12 @@ kinds: $(KINDS) $(INSTALLED) ## Refit and score the built-in models' classifiers
 labels: $(INSTALLED) ## Have en-detailed caption the training photos in DATA that have no caption yet
 	mkdir -p $(RUNS)
 	$(LABELLING) waiting $(DATA) > $(RUNS)/unlabelled.txt
-	cd $(DATA)/uncaptioned && $(abspath $(BIN))/swincap caption --model en-detailed --no-attention \
+	cd $(DATA) && $(abspath $(BIN))/swincap caption --model en-detailed --no-attention \
 		--files-from $(abspath $(RUNS))/unlabelled.txt --output $(abspath $(RUNS))/labels.csv
 	$(LABELLING) keep $(RUNS)/labels.csv
 
-model-en-large: $(KINDS) $(INSTALLED) ## Rebuild the built-in model en-large from DATA
-	$(BUILD) en-large $(DATA) $(RUNS)
+models: $(KINDS) $(INSTALLED) ## Rebuild the built-in models from DATA. model-NAME rebuilds one
+	$(BUILD) $(DATA) $(RUNS) $(MODELS_MADE) $(ARGS)
 
-model-en: $(KINDS) $(INSTALLED) ## Rebuild en from DATA, taught by en-large
-	$(BUILD) en $(DATA) $(RUNS)
-
-model-en-fast: $(KINDS) $(INSTALLED) ## Rebuild en-fast from DATA and en
-	$(BUILD) en-fast $(DATA) $(RUNS)
-
-model-vi: $(INSTALLED) ## Rebuild vi from DATA, with the kinds of en
-	$(FIT_VI) $(DATA)/sports-vi/captions.csv --out $(RUNS)/vi-sport
-	$(FIT_VI) $(VIETNAMESE) --init $(RUNS)/vi-sport --out $(RUNS)/vi-words
-	$(FIT_VI) $(VIETNAMESE) --init $(RUNS)/vi-words --recipe self-critical --epochs 10 --out $(RUNS)/vi
-	$(BUILD) vi $(DATA) $(RUNS)/vi
-
-model-de: $(INSTALLED) ## Rebuild de from DATA, with the kinds of en
-	$(BIN)/swincap-train fit $(DATA)/flickr8k/captions_de.csv --config training/built_in/de.toml \
-		--overwrite --out $(RUNS)/de
-	$(BUILD) de $(DATA) $(RUNS)/de
+$(addprefix model-,$(MODELS_MADE)): model-%: $(KINDS) $(INSTALLED)
+	$(BUILD) $(DATA) $(RUNS) $* $(ARGS)

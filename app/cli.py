@@ -6,14 +6,15 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from app.folders.captioning import caption_files
 from app.folders.listing import Listing, listed_in
 from app.folders.outputs.factory import FormatName, open_output
 from app.folders.run import RunOptions
 from app.settings import Settings
-from swincap.bundles.manifest import SMOLVLM
+from swincap.bundles.choice import choose_model, download_bytes
+from swincap.bundles.manifest import SMOLVLM, Head
 from swincap.bundles.reading import read_bundle, read_summary
 from swincap.bundles.store import DEFAULT_MODEL, bundles_in, find_model, is_bundle, list_models
 from swincap.bundles.vlm import pull_vlm_bundle, read_vlm_bundle
@@ -25,7 +26,7 @@ from swincap.encoders.weights import locate
 from swincap.errors import InvalidOptionError, ModelError
 from swincap.model import checked
 from swincap.system.commands import new_program, note, run, with_flags
-from swincap.system.hardware import DeviceName
+from swincap.system.hardware import DeviceName, cache_folder
 from swincap.system.threads import share_cores
 
 program = new_program("Caption photos, and show where the model looked.")
@@ -46,6 +47,7 @@ def serve(**flags: Any) -> None:
 
 @program.command()
 def caption(
+    context: Context,
     paths: Annotated[
         list[Path] | None, Argument(metavar="PATH...", help="Photos, or folders of them.")
     ] = None,
@@ -79,6 +81,9 @@ def caption(
     model: Annotated[
         str, Option(envvar="SWINCAP_MODEL", help="A name, a bundle's folder or a hub repository.")
     ] = DEFAULT_MODEL,
+    language: Annotated[
+        str | None, Option(help="A code such as de, which picks a model that writes it.")
+    ] = None,
     beam_size: Annotated[int | None, Option(help="From 1 to 10. Else the model's own.")] = None,
     num_captions: Annotated[int, Option(help="The caption and its alternatives, in JSON.")] = 1,
     attention: Annotated[bool, Option(help="Each word's map and box, in JSON.")] = True,
@@ -110,6 +115,9 @@ def caption(
         attention=(attention and form not in ("txt", "xmp", "review")) or bool(overlay),
         tags=KEYWORDS if tags is None and form == "xmp" else tags or 0,
     )
+    source = context.get_parameter_source("model")  # SWINCAP_MODEL names only the default
+    named = model if source and source.name == "COMMANDLINE" else None
+    chosen = choose_model(named, language, store, cache_folder(cache_dir), model)
     share_cores(among="photos")
     target = open_output(
         output,
@@ -132,7 +140,7 @@ def caption(
         Listing(sources, [*filter(None, (overlay, output))], exclude or []),
         partial(
             load_model,
-            model,
+            chosen,
             store=store,
             device=device,
             cache_dir=cache_dir,
@@ -172,7 +180,8 @@ def models(
             continue
         head = summary.head
         facts = [name, f"version {head.version}", summary.digest, head.language]
-        print("\t".join([*facts, "ok" if check else head.licence]))
+        more = ["ok"] if check else [head.licence, _download_of(head), head.description]
+        print("\t".join(facts + more).rstrip())
     raise Exit(failed)
 
 
@@ -193,6 +202,12 @@ def pull(
         encoder = bundle.encoder.model_copy(update={"file": str(locate(bundle.encoder).absolute())})
         write_bundle(target, bundle.with_manifest(encoder=encoder), overwrite=overwrite)
     print(target)
+
+
+def _download_of(head: Head) -> str:
+    if (size := download_bytes(head)) is None:
+        return "downloads its encoder"
+    return f"downloads {size / 1e6:.0f} MB" if size else "nothing to download"
 
 
 def _is_vlm(folder: Path) -> bool:

@@ -18,6 +18,7 @@ from app.http.uploads import Upload
 from app.metrics import Metrics
 from app.problems import RefusalError, refusal_for
 from app.settings import Settings
+from swincap.bundles.choice import check_language
 from swincap.bundles.manifest import Summary
 from swincap.captions.answer import Caption
 from swincap.captions.options import Options
@@ -113,6 +114,17 @@ class Service:
         if name in registry.summaries and not registry.wake(name):
             raise RefusalError("not_ready", f"The model {name} did not load. The log says why.")
         raise self._absent(name)
+
+    def name_for(self, name: str | None, language: str | None) -> str | None:
+        """Of the model that a request asks for, by either or both."""
+        if not language:
+            return name
+        if name:
+            check_language(language, name, self.known(name).head)
+            return name
+        if not self.loaded.done():
+            raise RefusalError("not_ready", "The models are still loading.")
+        return self.registry.writing(language)
 
     def known(self, name: str | None) -> Summary:
         """Loaded or not, for what its manifest says."""

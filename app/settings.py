@@ -24,6 +24,9 @@ class Settings(BaseSettings):
         DEFAULT_MODEL,
         description="The default model: a name, a bundle's folder or a hub repository.",
     )
+    language: str | None = Field(
+        None, description="A code such as de. The default model is then one that writes it."
+    )
     device: DeviceName = Field("auto", description="auto takes a CUDA GPU if there is one.")
     cuda_graphs: bool = Field(
         False, description="Pinned transfers and CUDA graphs. Run the GPU check with them first."

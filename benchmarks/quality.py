@@ -1,10 +1,11 @@
 """Score the running service: its captions, tags, kinds, confidence and maps."""
 
 import base64
+import contextlib
 import html
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import typer
 from PIL import Image
 
 from benchmarks import load
-from benchmarks.truthfulness import Objects, report_objects, report_subjects, share
+from benchmarks.truthfulness import Objects, report_objects, report_subjects, report_tags, share
 from swincap import Caption
 from swincap.images import read_photo
 from swincap.text.languages.english import English
@@ -29,13 +30,26 @@ _ONE_SENTENCE = re.compile(r"[A-Z][^.!?\n]*\.")
 _OF_THE_IMAGE = re.compile(r"\b(the|this) (image|picture|photo)", re.IGNORECASE)
 
 
-def caption_all(client: httpx.Client, paths: Sequence[Path]) -> list[Caption]:
-    def caption(path: Path) -> Caption:
-        response = client.post("/caption?tags=20", content=path.read_bytes()).raise_for_status()
-        return Caption.model_validate_json(response.content)
+@contextlib.contextmanager
+def served(model: str) -> Iterator[Callable[[Iterable[bytes]], list[Caption]]]:
+    """A function that has a running service caption some files."""
+    with (
+        load.service("--model", model, "--request-timeout", "300") as running,
+        httpx.Client(base_url=running.url, timeout=300, trust_env=False) as client,
+        ThreadPoolExecutor(8) as pool,
+    ):
 
-    with ThreadPoolExecutor(8) as pool:
-        return list(pool.map(caption, paths))
+        def caption(file: bytes) -> Caption:
+            response = client.post("/caption?tags=20", content=file).raise_for_status()
+            return Caption.model_validate_json(response.content)
+
+        yield lambda files: list(pool.map(caption, files))
+
+
+def small_copy(path: Path) -> bytes:
+    """As many data sets hold their photos. A model should caption it no better than the photo."""
+    Image.fromarray(read_photo(path, 224).pixels).save(file := io.BytesIO(), "WEBP", quality=75)
+    return file.getvalue()
 
 
 def is_flawed(caption: str) -> bool:
@@ -88,19 +102,24 @@ def main(
 ) -> None:
     """DATA holds coco-originals/, coco-more/ and subjects/. Choose settings on --split dev."""
     scenes, boxes = coco_originals(data, split), photos.coco_boxes(data)
-    everyday = photos.subjects(data, split) if subjects else []
-    sets = [[each.path for each in part] for part in (scenes, everyday)]
-    with (
-        load.service("--model", model, "--request-timeout", "300") as running,
-        httpx.Client(base_url=running.url, timeout=300, trust_env=False) as client,
-    ):
-        results = [caption_all(client, paths) for paths in sets]
-    report_captions(f"COCO {split}", results[0], scenes)
-    objects = Objects(sorted({name for each in boxes.values() for name in each}))
-    report_objects(results[0], [boxes[int(each.path.stem)] for each in scenes], objects)
+    with served(model) as caption_all:
+        results = [caption_all(each.path.read_bytes() for each in scenes)]
+        language = results[0][0].model.language
+        everyday = photos.subjects(data, split) if subjects and language == "en" else []
+        results.append(caption_all(each.path.read_bytes() for each in everyday))
+        copies = caption_all(small_copy(each.path) for each in scenes if language == "en")
+    objects = Objects(sorted({name for each in boxes.values() for name in each}), language)
+    own = [boxes[int(each.path.stem)] for each in scenes]
+    if language == "en":  # the references, the subjects' names and COCO's tags are in English
+        report_captions(f"COCO {split}", results[0], scenes)
+        scores = score_examples([each.caption for each in copies], scenes, "en")
+        print(f"  CIDEr of small, lossy copies: {scores['cider']:.1f}")
+        report_tags(results[0], own, objects)
+    report_objects(results[0], own, objects)
     print("  taken for a photo:", share([each.kind == "photo" for each in results[0]]))
     if everyday:
         report_subjects(results[1], everyday)
+    sets = [[each.path for each in part] for part in (scenes, everyday)]
     shown = (zip(p[:_ON_THE_SHEET], r, strict=False) for p, r in zip(sets, results, strict=True))
     write_sheet(out / f"captions-{Path(model).name}.html", [e for pairs in shown for e in pairs])
 

@@ -7,9 +7,12 @@ import numpy as np
 from swincap import Caption
 from swincap.analysis.mentions import Mentions
 from swincap.analysis.tagger import TagName
+from swincap.captions.tags import keywords_of
 from swincap.text.tokens import tokenize
 from training.built_in.photos import Box, Subject
-from training.built_in.taggers import COCO_NAMES
+from training.built_in.settings import HERE
+from training.built_in.tag_list import COCO_NAMES, entries
+from training.data.translations import read_translations
 
 Boxes = Mapping[str, Sequence[Box]]
 
@@ -55,26 +58,69 @@ _NO_OBJECT = ["train station", "train track", "bus stop", "microwave oven", "toi
 _YOUNG = ["baby elephant", "baby giraffe", "baby zebra", "baby bear", "baby sheep", "baby cow"]
 
 
+# In other languages, the words for objects that are not the translation of a tag. Model-written.
+_OTHER_WORDS = {
+    "de": {
+        "person": "mann mannes männer männern frau frauen junge jungen mädchen kindern menschen "
+        "leute leuten spieler spielern spielerin tennisspielerin skifahrern skifahrerin surferin",
+        "car": "autos",
+        "cup": "becher",
+        "train": "personenzug güterzug",
+    },
+    "es": {
+        "person": "hombre hombres mujer mujeres niña niñas niños chico chica gente jugador "
+        "jugadores jugadora esquiadora",
+        "car": "coche coches",
+        "dining table": "mesas",
+    },
+    "vi": {
+        "person": "đàn-ông phụ-nữ cậu-bé bé-gái cô-bé cô-gái đứa-trẻ cầu-thủ vận-động-viên",
+        "dining table": "bàn",
+        "dog": "chó",
+        "cat": "mèo",
+    },
+}
+_NO_OBJECT_ELSEWHERE = ["màu cam", "color naranja"]
+
+
 class Objects:
     """COCO's objects that a caption names."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = names
+    def __init__(self, names: Sequence[str], language: str = "en") -> None:
+        self.names, self._language = names, language
         self._meanings: dict[str, set[str]] = {phrase: set() for phrase in _NO_OBJECT}
         self._meanings |= {phrase: {phrase.split()[1]} for phrase in _YOUNG}
         for name in names:
-            for word in [name, *_SYNONYMS.get(name, "").split()]:
+            for word in [name, COCO_NAMES.get(name, name), *_SYNONYMS.get(name, "").split()]:
                 self._meanings.setdefault(word.replace("-", " "), set()).add(name)
-        self._words = list(self._meanings)
+        if language != "en":
+            self._meanings = self._translated(self._meanings)
+        self._words, endings = list(self._meanings), ("s", "es") if language == "en" else ("n",)
         self._mentions = Mentions(
-            [TagName(name=w, synonyms=[f"{w}s", f"{w}es"]) for w in self._words]
+            [TagName(name=w, synonyms=[w + end for end in endings]) for w in self._words]
         )
 
     def __call__(self, caption: str, boxes: Boxes) -> Iterator[tuple[int, list[Box]]]:
         """For each, the place of its word, and its boxes if it is there."""
-        for word, place in self._mentions(tokenize(caption, "en", keep_numbers=True)).items():
+        words = tokenize(caption, self._language, keep_numbers=True)
+        for word, place in self._mentions(words).items():
             if meanings := self._meanings[self._words[word]]:
                 yield place, [box for name in meanings for box in boxes.get(name, [])]
+
+    def _translated(self, english: Mapping[str, set[str]]) -> dict[str, set[str]]:
+        """Every tag is listed, so that a longer name hides an object's that is part of it."""
+        meanings = {phrase: set[str]() for phrase in _NO_OBJECT_ELSEWHERE}
+        roles = {each.name for each in entries() if "person" in each.implies}
+        for tag, forms in read_translations(
+            HERE / f"translations/{self._language}.toml"
+        ).tags.items():
+            for form in filter(None, forms[:2]):
+                words = " ".join(tokenize(form, self._language, keep_numbers=True))
+                own = {"person"} if tag in roles else english.get(tag, set())
+                meanings.setdefault(words, set()).update(own)
+        for name, others in _OTHER_WORDS.get(self._language, {}).items():
+            meanings |= {word.replace("-", " "): {name} for word in others.split()}
+        return meanings
 
 
 def share(hits: Sequence[object]) -> str:
@@ -90,6 +136,7 @@ def peaks_in(grid: Sequence[Sequence[float]], boxes: Sequence[Box]) -> bool:
 
 def report_objects(results: Sequence[Caption], boxes: Sequence[Boxes], objects: Objects) -> None:
     named = [list(objects(r.caption, b)) for r, b in zip(results, boxes, strict=True)]
+    print("  name an object that has a box:", share([any(b for _, b in each) for each in named]))
     print("  name an object with no box:", share([any(not b for _, b in each) for each in named]))
     peaks = [
         peaks_in(result.tokens[place].attention or [], own)
@@ -98,6 +145,10 @@ def report_objects(results: Sequence[Caption], boxes: Sequence[Boxes], objects: 
         if own
     ]
     print("  named objects whose map peaks in their box:", share(peaks))
+
+
+def report_tags(results: Sequence[Caption], boxes: Sequence[Boxes], objects: Objects) -> None:
+    print(f"  keywords a photo: {np.mean([len(keywords_of(each)) for each in results]):.1f}")
     coco_name = {COCO_NAMES.get(name, name): name for name in objects.names}
     tags = [
         (tag, result.image, own.get(coco_name[tag.name], []))

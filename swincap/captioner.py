@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self, TypedDict, Unpack
 
-from swincap.bundles.store import DEFAULT_MODEL, find_model
+from swincap.bundles.choice import choose_model
+from swincap.bundles.store import find_model
 from swincap.captions.answer import Caption, ModelInfo
 from swincap.captions.options import parse_options
 from swincap.errors import ImageError
@@ -37,8 +38,9 @@ class Captioner:
     @classmethod
     def load(
         cls,
-        model: str | os.PathLike[str] = DEFAULT_MODEL,
+        model: str | os.PathLike[str] | None = None,
         *,
+        language: str | None = None,
         store: str | os.PathLike[str] | None = None,
         device: DeviceName = "auto",
         cache_dir: str | os.PathLike[str] | None = None,
@@ -46,8 +48,12 @@ class Captioner:
     ) -> Self:
         """Load a built-in model, one in `store`, a bundle's folder, or a hub repository's bundle.
 
+        With no `model` that is `en`, or else the first model that writes `language`.
         The first load of an encoder downloads it and, on a CPU, exports it into `cache_dir`.
         """
+        model = choose_model(
+            model, language, Path(store) if store else None, cache_folder(cache_dir)
+        )
         return cls(
             load_model(
                 model, store=store, device=device, cache_dir=cache_dir, banned_words=banned_words

@@ -50,6 +50,7 @@ class EncoderSpec(Spec):
     # Given only where the architecture does not decide it.
     family: str | None = Field(None, exclude_if=lambda value: value is None)
     adapter: Adapter | None = Field(None, exclude_if=lambda value: value is None)
+    download_bytes: int | None = Field(None, ge=0, exclude_if=lambda value: value is None)
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:
@@ -67,7 +68,8 @@ class EncoderSpec(Spec):
     @property
     def fingerprint(self) -> str:
         """Equal for two encoders that compute the same features, wherever their weights lie."""
-        identity = self.model_dump_json(exclude={"repository", "revision", "file", "adapter"})
+        elsewhere = {"repository", "revision", "file", "adapter", "download_bytes"}
+        identity = self.model_dump_json(exclude=elsewhere)
         identity += self.adapter.sha256 if self.adapter else ""
         return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
@@ -93,7 +95,7 @@ class DecoderSpec(Spec):
     tag_hints: bool = Field(
         False,
         exclude_if=operator.not_,
-        description="Favour the names of a built-in model's tags. English, on that one's encoder.",
+        description="Favour the names of a built-in model's tags, on that one's encoder.",
     )
 
 
@@ -132,6 +134,13 @@ class SearchSpec(Spec):
         le=1,
         exclude_if=operator.not_,
         description='Write "person" unless "man" or "woman" has this share of the two.',
+    )
+    attribute_certainty: float = Field(
+        0.0,
+        ge=0,
+        le=1,
+        exclude_if=operator.not_,
+        description="Give no colour or count unless it has this share of all colours or counts.",
     )
     caution: float = Field(
         0.0,

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import Field, FilePath, field_validator
 
 from swincap.bundles.bundle import Bundle
+from swincap.bundles.manifest import Description
 from swincap.decoders.factory import DECODERS
 from swincap.errors import InvalidOptionError
 from swincap.specs import DecoderSpec, EncoderSpec, LanguageTag, SearchSpec, Spec, TokenizerRules
@@ -26,6 +27,10 @@ class Recipe(DecoderSpec, SearchSpec, TokenizerRules):
     )
     version: str = Field("1", min_length=1, max_length=64, description="The model's version.")
     licence: str = Field("unspecified", description="The model's terms of use, in a few words.")
+    description: Description = Field("", description="What the model is for, in one line.")
+    translations: FilePath | None = Field(
+        None, description="TOML with the tags and template captions in the captions' language."
+    )
     card: FilePath | None = Field(None, description="Markdown that opens the model card.")
 
     image_column: str | None = Field(None, description="The header above the photos' names.")
@@ -93,6 +98,9 @@ class Recipe(DecoderSpec, SearchSpec, TokenizerRules):
     noise_rate: float = Field(0.15, ge=0, le=1, description="Share of words replaced in it.")
     flip: bool = Field(False, description="Mirror half the photos. Swaps left and right.")
     crop: bool = Field(False, description="Crop half the photos at random.")
+    degrade: bool = Field(
+        False, description="Shrink and compress half the photos, where sets differ in sharpness."
+    )
     views: int = Field(
         3, ge=1, le=100, description="Flipped or cropped copies cached, when frozen."
     )
@@ -187,8 +195,8 @@ def build_recipe(
     inherited["licence"] = manifest.licence
     if (settings | chosen).get("self_critical"):  # a second stage of the same model
         inherited |= {"as_typed": base.spelling is not None, "keep_base": False}
-    else:  # the tagger may not know the new photos' things
-        for key in ("caution", "trim_endings", "name_once"):
+    else:  # the tagger may not know the new photos' things, and their captions may need a colour
+        for key in ("caution", "trim_endings", "name_once", "attribute_certainty"):
             inherited.pop(key, None)
     return Recipe.model_validate(inherited | settings | chosen | shape)
 

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from app.engine.store_watcher import Stamp, StoreWatcher
 from app.metrics import Metrics
 from app.settings import Settings
+from swincap.bundles import store
+from swincap.bundles.choice import choose_model, first_that_writes
 from swincap.bundles.manifest import Summary
 from swincap.bundles.reading import read_summary
 from swincap.errors import SwincapError
@@ -54,9 +56,12 @@ class Registry:
     ) -> None:
         """`on_warm_up` is told how many seconds each model's first caption took."""
         self._host, self._metrics, self._on_warm_up = host, metrics, on_warm_up
-        self._watcher = StoreWatcher(settings.store, settings.model, host.cache)
+        named = settings.model if "model" in settings.model_fields_set else None
+        default = choose_model(named, settings.language, settings.store, host.cache)
+        self._watcher = StoreWatcher(settings.store, str(default), host.cache)
         self.default = self._watcher.default
         self._entries = {self.default: _Entry(wanted=True)}
+        self._built_in = list(store.list_models())
         self._reporting = threading.Lock()
 
     @property
@@ -68,6 +73,12 @@ class Registry:
     def summaries(self) -> dict[str, Summary]:
         """Of those that are loaded or dormant, by name."""
         return {name: e.summary for name, e in sorted(self._entries.copy().items()) if e.summary}
+
+    def writing(self, language: str) -> str:
+        """The default model if it writes that language, then a built-in one, then the store's."""
+        summaries, order = self.summaries, [self.default, *self._built_in]
+        heads = {name: summaries[name].head for name in (*order, *summaries) if name in summaries}
+        return first_that_writes(language, heads)
 
     def load_all(self) -> None:
         """Raises if the default model does not load. Any other is logged and left out."""

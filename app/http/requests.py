@@ -9,6 +9,9 @@ class CaptionQuery(Options):
     model_config = ConfigDict(extra="ignore")
 
     model: str | None = Field(None, description="A name from /models. Else the default model.")
+    language: str | None = Field(
+        None, description="A code such as de, which picks a model that writes it."
+    )
 
 
 class JsonImage(BaseModel):

@@ -16,6 +16,7 @@ from app.protocols.auth import check_key
 from app.protocols.exchange import Work, exchange_all, exchange_one, service_of
 from app.protocols.openapi import MANY_IMAGES, ONE_IMAGE
 from app.protocols.protocol import Protocol
+from swincap.bundles.choice import download_bytes
 from swincap.captions.answer import Caption, ModelInfo, png_of
 
 
@@ -33,6 +34,10 @@ class BatchResults(BaseModel):
 
 
 class ServedModel(ModelInfo):
+    description: str = Field(description="What the model is for. It may be empty.")
+    download_bytes: int | None = Field(
+        description="Of weights that are not on the machine yet. Null if their size is unknown."
+    )
     licence: str
     default: bool
     loaded: bool = Field(description="False for one that the first request for it will load.")
@@ -47,7 +52,7 @@ class ModelList(BaseModel):
 
 async def _captioning(request: Request, query: CaptionQuery) -> Work[Caption]:
     service = service_of(request)
-    model = await service.model(query.model)
+    model = await service.model(service.name_for(query.model, query.language))
     if "text" not in request.query_params:
         query = query.model_copy(update={"text": service.settings.text})
     request.state.takes_prompt = model.summary.head.prompt is not None
@@ -107,6 +112,8 @@ async def models(request: Request) -> ModelList:
         models=[
             ServedModel(
                 **dict(model.info),
+                description=model.head.description,
+                download_bytes=0 if name in registry.models else download_bytes(model.head),
                 licence=model.head.licence,
                 default=name == registry.default,
                 loaded=name in registry.models,

@@ -55,8 +55,15 @@ function labelOf({ name, language, loaded }) {
 
 function showNotice() {
   byId("not-loaded").hidden = mayUseModel();
-  byId("load-reason").textContent = `${menu.value} is not loaded. The service may first have to download it, which can be 1\u00a0GB.`;
+  byId("model-description").textContent = chosenModel()?.description ?? "";
+  byId("load-reason").textContent = `${menu.value} is not loaded. ${downloadOf(chosenModel())}`;
   byId("load").textContent = `Load ${menu.value}`;
+}
+
+function downloadOf(model) {
+  const bytes = model?.download_bytes;
+  if (bytes === 0) return "It needs no download.";
+  return `The service will first download ${bytes ? `${Math.round(bytes / 1e6)}\u00a0MB` : "its encoder"}.`;
 }
 
 const announceChange = () => menu.dispatchEvent(new Event("change", { bubbles: true }));

@@ -23,7 +23,8 @@ class TagName(Spec):
 
     @property
     def forms(self) -> list[str]:
-        return [self.name, self.plural] if self.plural else [self.name]
+        """In lower case, as a vocabulary has them."""
+        return [form.lower() for form in (self.name, self.plural) if form]
 
 
 class Tagger(nn.Module):

@@ -57,6 +57,7 @@ BUNDLE_FILES = (
 BASE = "base."
 MOST_BASES = 8
 
+Description = Annotated[str, Field(max_length=200, pattern=r"^\P{Cc}*$")]  # what a model is for
 BundleName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
 
 
@@ -76,6 +77,9 @@ class Head(Spec):
     version: str = "1"
     language: LanguageTag = "en"
     licence: str = "unspecified"
+    description: str = ""
+    encoder: EncoderSpec | None = None
+    tagger_encoder: EncoderSpec | None = None
     cpu_precision: str = Field("", validation_alias=AliasPath("encoder", "cpu_precision"))
     beam_size: int = Field(1, validation_alias=AliasPath("search", "beam_size"))
     prompt: str | None = None  # the usual one, of a model that takes others too
@@ -110,10 +114,12 @@ class Manifest(Spec):
     version: str = Field("1", min_length=1, max_length=64)
     language: LanguageTag = "en"
     licence: str = "unspecified"
+    description: Description = Field("", exclude_if=operator.not_)
     encoder: EncoderSpec
     feature_size: Width
     decoder: DecoderSpec = DecoderSpec()
     more_decoders: list[DecoderSpec] = Field([], max_length=15)  # an ensemble's others
+    int8_decoder: bool = Field(False, exclude_if=operator.not_)  # in its file; else in 16 bits
     tokenizer: TokenizerRules = TokenizerRules()
     search: SearchSpec = SearchSpec()
     dangling_words: list[str] = []  # a caption avoids ending on these

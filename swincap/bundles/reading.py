@@ -36,6 +36,7 @@ from swincap.bundles.manifest import (
     Manifest,
     Summary,
 )
+from swincap.bundles.quantization import dequantized
 from swincap.captions.confidence import ConfidenceEstimator
 from swincap.decoders.factory import decoder_for
 from swincap.decoders.word_classifier import WordClassifier
@@ -147,7 +148,7 @@ def _read_attention(files: BundleFiles) -> Bundle:
         vocabulary = Vocabulary(tokens[len(SPECIALS) :])
         specs = own.decoder, *own.more_decoders
         decoders = [decoder_for(s, own.feature_size, vocabulary, tagger).eval() for s in specs]
-        torch.nn.ModuleList(decoders).load_state_dict(files.tensors(prefix + DECODER))
+        torch.nn.ModuleList(decoders).load_state_dict(dequantized(files.tensors(prefix + DECODER)))
         estimator = spelling = domain = base = word_classifier = None
         if (name := prefix + CONFIDENCE) in files:
             estimator = ConfidenceEstimator.from_tensors(files.tensors(name))

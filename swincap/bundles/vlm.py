@@ -16,6 +16,7 @@ from swincap.bundles.manifest import (
     TAGGER_ENCODER,
     TOKENIZER,
     BundleName,
+    Description,
     Summary,
 )
 from swincap.bundles.reading import BundleFiles, read_whole
@@ -40,6 +41,7 @@ class VlmManifest(Spec):
     version: str = Field("1", min_length=1, max_length=64)
     language: LanguageTag = "en"
     licence: str = "unspecified"
+    description: Description = ""
     encoder: EncoderSpec  # the vision tower, whose weights file holds the language model too
     feature_size: int = Field(ge=1)
     language_model: LlamaSpec

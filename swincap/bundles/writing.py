@@ -30,6 +30,7 @@ from swincap.bundles.manifest import (
     Manifest,
     is_bundle_file,
 )
+from swincap.bundles.quantization import quantized
 from swincap.bundles.reading import read_bundle
 from swincap.encoders.weights import sha256_of
 from swincap.errors import ModelError
@@ -105,17 +106,36 @@ def checksums_in(folder: Path) -> dict[str, str]:
 def _as_stored(bundle: Bundle) -> Manifest:
     """At format 3 only where a reader of format 2 would go wrong, so that more releases read it."""
     manifest = bundle.manifest
-    later = any(each.word_classifier or each.manifest.cross_validated for each in bundle.lineage)
-    if later or bundle.with_implied_settings().manifest != manifest:
+    if (
+        any(map(_has_later_parts, bundle.lineage))
+        or bundle.with_implied_settings().manifest != manifest
+    ):
         return manifest.model_copy(update={"format_version": 3})
     search = manifest.search.model_copy(update={"trim_endings": False, "name_once": False})
     older = {"format_version": min(manifest.format_version, 2), "serves_tags": True}
     return manifest.model_copy(update={"search": search, **older})
 
 
+def _has_later_parts(bundle: Bundle) -> bool:
+    manifest = bundle.manifest
+    return bool(
+        bundle.word_classifier
+        or manifest.cross_validated
+        or manifest.description
+        or manifest.int8_decoder
+        or manifest.encoder.download_bytes is not None
+        or manifest.search.attribute_certainty
+        or (bundle.tagger and any(each.name != each.forms[0] for each in bundle.tagger.names))
+    )
+
+
 def _own_files(bundle: Bundle) -> Iterator[tuple[str, bytes]]:
     """Those that a model does not share with its base, and then the base's."""
-    yield DECODER, in_half_precision(torch.nn.ModuleList(bundle.decoders).state_dict())
+    weights = torch.nn.ModuleList(bundle.decoders).state_dict()
+    yield (
+        DECODER,
+        in_half_precision(quantized(weights) if bundle.manifest.int8_decoder else weights),
+    )
     tokens = json.dumps([*SPECIALS, *bundle.vocabulary.words], ensure_ascii=False, indent=0)
     yield VOCABULARY, f"{tokens}\n".encode()
     if bundle.estimator:

@@ -35,10 +35,13 @@ class AllowedTags:
         confidences = analysis.tags.cpu().masked_fill(self._banned, 0)
         values, order = confidences.sort(descending=True, stable=True)
         least = _LEAST_CONFIDENCE.get(analysis.kind, _LEAST_ELSEWHERE)
-        chosen = order[values >= least][: options.tags].tolist()
+        by_name = dict[str, int]()  # another language may have one word for two tags
+        for tag in order[values >= least].tolist():
+            by_name.setdefault(self.tagger.names[tag].name, tag)
+        chosen = [*by_name.values()][: options.tags]
         tags = [
-            Tag(name=self.tagger.names[tag].name, confidence=round(value, 4))
-            for tag, value in zip(chosen, values.tolist(), strict=False)
+            Tag(name=name, confidence=round(value, 4))
+            for name, value in zip(by_name, confidences[chosen].tolist(), strict=False)
         ]
         if tags and options.attention:
             grids = grids_of(self.tagger.locate(analysis.features, chosen))

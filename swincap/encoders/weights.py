@@ -12,10 +12,11 @@ from swincap.errors import ModelError
 from swincap.specs import EncoderSpec
 
 UP, DOWN = ".up", ".down"  # end the names of an adapter's low-rank matrices
+_WEIGHTS = "model.safetensors"
 
 
 def download(
-    repository: str, revision: str | None, name: str = "model.safetensors", *, offline: bool = False
+    repository: str, revision: str | None, name: str = _WEIGHTS, *, offline: bool = False
 ) -> Path:
     from huggingface_hub import hf_hub_download  # a warm start needs no hub
 
@@ -42,6 +43,17 @@ def locate(spec: EncoderSpec, *, offline: bool = False) -> Path:
         assert spec.repository
         path = download(spec.repository, spec.revision, offline=offline)
     return checked(path, spec.sha256)
+
+
+def is_at_hand(spec: EncoderSpec) -> bool:
+    """Whether the weights need no download. This asks no network."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if spec.file or not spec.repository:
+        return True
+    return isinstance(
+        try_to_load_from_cache(spec.repository, _WEIGHTS, revision=spec.revision), str
+    )
 
 
 def checked(path: Path, sha256: str) -> Path:

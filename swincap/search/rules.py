@@ -25,11 +25,12 @@ class Rules:
         banned: Iterable[Sequence[int]] = (),
         dangling: Sequence[int] = (),
         gendered: Sequence[Sequence[int]] = (),
+        attributes: Sequence[Sequence[Sequence[int]]] = (),
         things: Sequence[Sequence[int]] = (),
         punctuation: Sequence[int] = (),
         stops: Sequence[int] = (),
     ) -> None:
-        """`gendered` holds triples, as a `Language` does.
+        """`gendered` and `attributes` are as in a `Language`.
 
         Each of `things`, a singular and its plural, is named once. The rules look past
         `punctuation` tokens, of which `stops` are those that end a sentence.
@@ -39,6 +40,15 @@ class Rules:
             by_length[len(phrase)].append(phrase)
         usable = [each for each in gendered if [each[-1]] not in map(list, by_length.get(1, []))]
         self._gendered = torch.tensor(usable, device=device).long().view(-1, 3).T.flatten()
+        forms = [
+            (word, attribute, value)
+            for attribute, values in enumerate(attributes)
+            for value, words in enumerate(values)
+            for word in words
+        ]
+        self._forms, attribute, value = torch.tensor(forms, device=device).long().view(-1, 3).T
+        self._same_attribute = (attribute[:, None] == attribute).float()
+        self._same_value = self._same_attribute * (value[:, None] == value)
         self._always = torch.zeros(vocabulary_size, device=device)
         never = [*range(len(SPECIALS)), *(word for (word,) in by_length.pop(1, []))]
         self._always[never] = -math.inf
@@ -62,6 +72,8 @@ class Rules:
         position, scores = history.shape[-1], log_probs + self._always
         if spec.gender_certainty > 0.5 and len(self._gendered):
             self._avoid_guessed_gender(scores, log_probs, spec.gender_certainty)
+        if spec.attribute_certainty and len(self._forms):
+            self._avoid_guessed_attribute(scores, log_probs, spec.attribute_certainty)
         if position == spec.max_length:
             scores[..., END + 1 :] = -math.inf
             return scores
@@ -105,6 +117,12 @@ class Rules:
         gain = man.logaddexp(woman).logaddexp(person).sub_(person).masked_fill_(sure, 0)
         loss = torch.where(sure, 0.0, -_SOFT_PENALTY)
         scores.scatter_add_(-1, places, torch.cat([loss, loss, gain], -1))
+
+    def _avoid_guessed_attribute(self, scores: Tensor, log_probs: Tensor, certainty: float) -> None:
+        """Where "red" and "blue" are both likely, the thing is named with no colour."""
+        chances = log_probs.index_select(-1, self._forms).exp_()
+        margins = chances[..., None, :] * (self._same_value - certainty * self._same_attribute)
+        scores.index_add_(-1, self._forms, (margins.sum(-1) < 0).float(), alpha=-_SOFT_PENALTY)
 
 
 def _block(scores: Tensor, history: Tensor, phrases: Tensor, cost: float) -> None:

@@ -59,6 +59,11 @@ def precision_on(device: torch.device) -> torch.dtype:
     return torch.float16 if device.type == "cuda" else torch.float32
 
 
+def cpu_training_precision() -> torch.dtype | None:
+    """bfloat16, where the CPU has instructions for it."""
+    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else None
+
+
 def return_large_blocks() -> None:
     """Have glibc give large freed blocks back to the system. Elsewhere this does nothing.
 

@@ -1,197 +1,204 @@
-"""Rebuild a built-in model into the store: `python -m training.built_in.build NAME DATA RUNS`.
+"""Rebuild built-in models into the store: `python -m training.built_in.build DATA RUNS NAME...`.
 
-Features are cached and runs resume, so the same command goes on after a kill.
+Each stage leaves its result in RUNS, named by its inputs. So the same command goes on after a kill,
+and redoes only what a change affects.
 """
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from swincap.analysis.kinds import Kind
 from swincap.bundles.bundle import Bundle
-from swincap.bundles.reading import read_bundle
-from swincap.bundles.store import BUILT_IN
+from swincap.bundles.manifest import ATTENTION, DECODER, TAGGER
+from swincap.bundles.reading import read_bundle, read_summary
+from swincap.bundles.store import BUILT_IN, bundles_in, is_bundle
 from swincap.specs import SearchSpec
 from swincap.system.commands import new_program, run
-from training.built_in import photos
-from training.built_in.cell_probes import with_cell_probes
-from training.built_in.confidence import with_everyday_confidence
-from training.built_in.corpus import Written, corpus_of, rows_for, written_captions
-from training.built_in.fast import share_files, with_fast_encoder
-from training.built_in.kinds import fit_kinds
-from training.built_in.sets import Features, Sets
-from training.built_in.taggers import fit_siglip_tagger, fit_swin_tagger
+from training.built_in import photos, shipping
+from training.built_in.confidence import with_judged_confidence, with_ranked_confidence
+from training.built_in.corpus import examples_of
+from training.built_in.fast import with_fast_encoder
+from training.built_in.labels import JUDGEMENTS, read_labels
+from training.built_in.materials import SWIN, Materials
+from training.built_in.sets import Photo, coco_originals
+from training.built_in.settings import HERE, Declared, ModelSettings, Stage
+from training.built_in.stages import key_of
 from training.commands.options import CACHE_LIMIT
 from training.commands.setup import run_context
-from training.data.corpus import Corpus
+from training.data.corpus import Corpus, Example
 from training.data.photo_check import check_photos
 from training.data.readers.rows import ColumnNames
 from training.data.sources import gather
-from training.evaluation.calibration import calibrate
 from training.recipe import Recipe, build_recipe
 from training.runs.context import RunContext
-from training.runs.publishing import publish
-from training.runs.train import train
+from training.runs.plan import plan_run
+from training.runs.publishing import as_stored, publish
+from training.runs.train import fit_network
 
-program = new_program("Rebuild a built-in model.")
+program = new_program("Rebuild built-in models.")
 
-_ENGLISH: dict[Kind, list[str]] = {
-    "drawing": ["a drawing of {}", "a drawing"],
-    "screenshot": ["a screenshot"],
-    "document": ["a document with text", "a document"],
-    "chart": ["a chart"],
-    "logo": ["a logo"],
-    "blank": ["a blank picture"],
-}
-_VIETNAMESE: dict[Kind, list[str]] = {
-    "drawing": ["một bức vẽ"],
-    "screenshot": ["một ảnh chụp màn hình"],
-    "document": ["một tài liệu"],
-    "chart": ["một biểu đồ"],
-    "logo": ["một logo"],
-    "blank": ["một ảnh trống"],
-}
-_GERMAN: dict[Kind, list[str]] = {
-    "drawing": ["eine Zeichnung"],
-    "screenshot": ["ein Bildschirmfoto"],
-    "document": ["ein Dokument"],
-    "chart": ["ein Diagramm"],
-    "logo": ["ein Logo"],
-    "blank": ["ein leeres Bild"],
-}
-_WORDS: dict[str, dict[str, Any]] = {
-    "en-large": {"encoder": "siglip", "epochs": 5},
-    "en": {"encoder": "swin-t", "epochs": 3, "weight": "retrieved=0.5"},
-}
-_SEARCH: dict[str, dict[str, Any]] = {  # chosen on the dev photos, once the words were learned
-    "en-large": {"caution": 2.0, "trim_endings": True},
-    "en": {"caution": 4.0, "trim_endings": True},
-}
-_TEACHERS_CAUTION = 0.5
+_ALWAYS = {"splits": "none", "degrade": True, "keep_base": False, "clean": False}
+_PHOTOS_FOR_PROTOTYPES = 8000
+_log = logging.getLogger(__name__)
 
 
 @program.command()
-def en_large(data: Path, runs: Path) -> None:
-    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as shared:
-        sets, written, context = _train_teacher(data, runs, shared)
-        corpus = corpus_of(sets, [written], context.cache)
-        finish("en-large", runs / "en-large-words", corpus, data, context)
-
-
-@program.command()
-def en(data: Path, runs: Path) -> None:
-    """Taught by the run of en-large, which is trained first if need be."""
-    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as shared:
-        sets, written, _ = _train_teacher(data, runs, shared)
-        teacher, swin = read_bundle(runs / "en-large-words"), Features("swin-t", shared)
-        assert teacher.tagger
-        corpus = corpus_of(sets, [written, taught_captions(teacher, sets, shared)], shared.cache)
-        tagger = fit_swin_tagger(sets, sets.siglip, swin, teacher.tagger)
-        kinds = fit_kinds(data, swin, sets.training_photos)
-        context = replace(shared, tagger=tagger, kinds=kinds, teacher=teacher)
-        learn_words("en", corpus, runs, context)
-        finish("en", runs / "en-words", corpus, data, context)
-
-
-@program.command()
-def en_fast(data: Path, runs: Path) -> None:
-    """From the store's en."""
-    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as context:
-        teacher, sets = read_bundle(BUILT_IN / "en"), Sets(data, Features("siglip", context))
-        inspector = context.inspector_of(teacher)
-        bundle = with_fast_encoder(teacher, sets, inspector, runs / "en-fast")
-        held_out = Corpus([each for each in sets.coco + sets.flickr if each.split != "train"])
-        _ship("en-fast", bundle, held_out, _recipe("en-fast", {}), context, _ENGLISH)
-        share_files(BUILT_IN / "en-fast", teacher)
-
-
-@program.command()
-def vi(data: Path, trained: Path) -> None:
-    """Give a trained vi the kinds of the store's en, and a confidence fitted on sports-vi.
-
-    The sets that people captioned have too few dev photos for one.
-    """
-    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as context:
-        bundle = replace(read_bundle(trained), kinds=read_bundle(BUILT_IN / "en").kinds)
-        inspector = context.inspector_of(bundle)
-        recipe = _recipe("vi", {})
-        sport = gather([data / "sports-vi/captions.csv"], [], ColumnNames())
-        sets = {"uit-viic": "captions.json", "coco": "captions_vi.json"}
-        files, folders = (
-            [data / k / v for k, v in sets.items()],
-            [data / k / "images" for k in sets],
-        )
-        corpus = check_photos(gather(files, folders, ColumnNames()), context.cache)
-        known = Corpus(sport.part("dev") + sport.part("train")[::3] + corpus.part("train"))
-        bundle = calibrate(bundle, known, inspector)
-        _ship("vi", bundle, corpus, recipe, context, _VIETNAMESE)
-
-
-@program.command()
-def de(data: Path, trained: Path) -> None:
-    """Give a trained de the kinds of the store's en."""
-    with run_context(None, "auto", None, CACHE_LIMIT, overwrite=True) as context:
-        bundle = replace(read_bundle(trained), kinds=read_bundle(BUILT_IN / "en").kinds)
-        corpus = gather([data / "flickr8k/captions_de.csv"], [], ColumnNames())
-        recipe = _recipe("de", {"calibrate": False})
-        _ship("de", bundle, check_photos(corpus, context.cache), recipe, context, _GERMAN)
-
-
-def taught_captions(teacher: Bundle, sets: Sets, context: RunContext) -> Written:
-    """What the teacher writes for each photo that has no caption in the style of COCO's."""
-    paths = [each.path for each in sets.paragraphs] + sets.objects + sets.scenes + sets.unseen
-    search = teacher.manifest.search.model_copy(
-        update={"caution": _TEACHERS_CAUTION, "trim_endings": True}
-    )
-    teacher = teacher.with_manifest(search=search)
-    inspector = context.inspector_of(teacher)
-    captions = map(inspector.generator.text_of, inspector.search(paths))
-    return {
-        path: rows_for(path, "teacher", [text]) for path, text in zip(paths, captions, strict=True)
-    }
-
-
-def _train_teacher(data: Path, runs: Path, context: RunContext) -> tuple[Sets, Written, RunContext]:
-    siglip = Features("siglip", context)
-    sets = Sets(data, siglip)
-    tagger = fit_siglip_tagger(sets, siglip, context.cache)
-    written = written_captions(sets, siglip, tagger, context.cache)
-    context = replace(context, tagger=tagger, kinds=fit_kinds(data, siglip, sets.training_photos))
-    learn_words("en-large", corpus_of(sets, [written], context.cache), runs, context)
-    return sets, written, context
-
-
-def learn_words(name: str, corpus: Corpus, runs: Path, context: RunContext) -> None:
-    recipe = _recipe(name, _WORDS[name] | {"other_style": "paragraphs"})
-    train(corpus, recipe, runs / f"{name}-words", context)
-
-
-def finish(name: str, trained: Path, corpus: Corpus, data: Path, context: RunContext) -> None:
-    recipe, bundle = _recipe(name, _SEARCH[name]), read_bundle(trained)
-    bundle = bundle.with_manifest(search=recipe.part(SearchSpec))
-    inspector = context.inspector_of(bundle)
-    bundle = with_everyday_confidence(bundle, corpus, photos.subjects(data, "dev"), inspector)
-    assert bundle.tagger
-    bundle = replace(bundle, tagger=with_cell_probes(bundle.tagger, data, inspector))
-    _ship(name, bundle, corpus, recipe, context, _ENGLISH)
-
-
-def _recipe(name: str, flags: dict[str, Any]) -> Recipe:
-    return build_recipe(None, Path(__file__).with_name(f"{name}.toml"), flags)
-
-
-def _ship(
-    name: str,
-    bundle: Bundle,
-    corpus: Corpus,
-    recipe: Recipe,
-    context: RunContext,
-    templates: dict[Kind, list[str]],
+def build(
+    data: Path, runs: Path, names: list[str], store: Path = BUILT_IN, declared: Path = HERE
 ) -> None:
-    bundle = bundle.with_manifest(
-        format_version=2, version=recipe.version, plain_captions=templates
+    """A model that another starts from is brought up to date first."""
+    with run_context(None, "auto", None, 2 * CACHE_LIMIT, overwrite=True) as context:
+        builder = Builder(Materials(data, runs, Declared(declared), context), store)
+        for name in names:
+            builder.make(name)
+
+
+class Builder:
+    def __init__(self, materials: Materials, store: Path) -> None:
+        self._materials, self._store, self._context = materials, store, materials.context
+        self._made = set[str]()
+
+    def make(self, name: str) -> None:
+        if name in self._made:
+            return
+        settings, folder = self._materials.declared.model(name), self._store / name
+        if settings.starts_from:
+            self.make(settings.starts_from)
+        _log.info("Making %s.", name)
+        if settings.image_size:
+            bundle = self._distilled(name, settings)
+        else:
+            bundle = self.trained(name, settings)
+            if settings.then:
+                bundle = self.continued(name, bundle, self.peoples_captions(settings.then))
+            bundle = self._finished(bundle, settings)
+        self._ship(replace(bundle, folder=folder), settings)
+        if settings.starts_from and bundle.encoder.sha256 == self._start(settings).encoder.sha256:
+            shipping.share_files(folder, self._store / settings.starts_from)
+        for other in bundles_in(self._store).values():
+            head = read_summary(other).head
+            if head.files_from == name and head.architecture != ATTENTION:
+                shipping.follow_tagger(other, folder)
+        self._made.add(name)
+
+    def trained(self, name: str, settings: ModelSettings) -> Bundle:
+        """A model with a file in translations/ is adapted from the one that it starts from."""
+        materials = self._materials
+        flags, encoder = dict(settings.training), _encoder_of(settings)
+        start = self._start(settings) if settings.starts_from else None
+        if (file := materials.declared.folder / f"translations/{name}.toml").exists():
+            flags["translations"], context = file, replace(self._context, base=start)
+        else:
+            earlier = self._store / name  # `make kinds` fits those, for the encoder
+            kinds = read_bundle(earlier).kinds if is_bundle(earlier) else None
+            tagger = materials.tagger(encoder)
+            context = replace(self._context, tagger=tagger, kinds=kinds, teacher=start)
+        train = self.examples(settings, "train")
+        bundle = self._learned(name, train, flags, context)
+        return bundle.with_manifest(encoder=materials.features(encoder).spec)
+
+    def continued(self, name: str, start: Bundle, added: list[Example]) -> Bundle:
+        settings = self._materials.declared.model(name)
+        assert settings.then
+        by_path = {each.path: each for each in self.examples(settings, "train")}
+        replayed = [by_path[path] for path in photos.shuffled(by_path)[: settings.then.replayed]]
+        context = replace(self._context, base=start)
+        bundle = self._learned(name, added + replayed, settings.then.training, context)
+        return bundle.with_manifest(plain_captions=start.manifest.plain_captions)
+
+    def peoples_captions(self, then: Stage) -> list[Example]:
+        data = self._materials.data
+        corpus = gather([data / file for file in then.captions], [], ColumnNames(), "none")
+        held_out = {path.name for path in photos.pictures_in(data / "coco-originals/images")}
+        examples = check_photos(corpus, self._context.cache).examples
+        return [each for each in examples if each.path.name not in held_out]
+
+    def _learned(
+        self, name: str, train: list[Example], flags: dict[str, Any], context: RunContext
+    ) -> Bundle:
+        recipe = build_recipe("default", None, _ALWAYS | flags, context.base)
+        plan, runs = plan_run(Corpus(train), recipe, context), self._materials.runs
+        runs.mkdir(parents=True, exist_ok=True)
+        network, _ = fit_network(plan, runs / f"{name}-{plan.identity}.safetensors", context)
+        bundle = plan.bundle(self._store / name, network.decoder.cpu())
+        return replace(bundle, digest=plan.identity)
+
+    def _finished(self, bundle: Bundle, settings: ModelSettings) -> Bundle:
+        """With its search and its confidence."""
+        materials, bundle = self._materials, as_served(bundle, settings)
+        inspector = self._context.inspector_of(bundle)
+        paths = photos.shuffled(each.path for each in self._photos(settings, "train"))
+        seen = materials.features(_encoder_of(settings)).pooled(paths[:_PHOTOS_FOR_PROTOTYPES])
+        judged = read_labels(materials.declared.folder, JUDGEMENTS)
+        if judged and bundle.manifest.language == "en":
+            bundle = with_judged_confidence(bundle, seen, materials.data, judged, inspector)
+        else:
+            bundle = with_ranked_confidence(bundle, seen, self.examples(settings, "dev"), inspector)
+        threshold = settings.low_confidence_below or bundle.manifest.low_confidence_below
+        return bundle.with_manifest(low_confidence_below=threshold)
+
+    def _distilled(self, name: str, settings: ModelSettings) -> Bundle:
+        assert settings.starts_from and settings.image_size
+        materials = self._materials
+        paths = photos.shuffled(e.path for e in materials.photos("train") if e.keywords)
+        return with_fast_encoder(
+            read_bundle(self._store / settings.starts_from),
+            settings.image_size,
+            paths[: settings.distilled_on],
+            materials.features(SWIN),
+            materials.runs / name,
+        )
+
+    def _ship(self, bundle: Bundle, settings: ModelSettings) -> None:
+        """English is scored on COCO's photos as they were published."""
+        materials, folder = self._materials, bundle.folder
+        if bundle.manifest.language == "en":
+            held_out = [e for s in ("dev", "test") for e in coco_originals(materials.data, s)]
+        else:
+            held_out = self.examples(settings, "dev")
+        rows = shipping.source_rows(self._photos(settings, "train"), materials.declared.sources())
+        rows += settings.then.sources if settings.then else []
+        rows += shipping.kinds_row(self._store / (settings.starts_from or folder.name))
+        preface = (materials.declared.folder / f"models/{folder.name}.md").read_text("utf-8")
+        card = materials.runs / f"{folder.name}.md"
+        card.write_text(preface.replace("<!-- sources -->", "\n".join(rows)), "utf-8")
+        own = settings.model_dump(include={"version", "description", "licence"})
+        recipe = Recipe(card=card, calibrate=False, encoder=_encoder_of(settings))
+        publish(bundle.with_manifest(**own), Corpus(held_out), recipe, self._context, [])
+
+    def _start(self, settings: ModelSettings) -> Bundle:
+        """Known by its weights alone, so that a new card or threshold retrains nothing."""
+        assert settings.starts_from
+        start = read_bundle(self._store / settings.starts_from)
+        return replace(start, digest=key_of(*map(start.manifest.files.get, (DECODER, TAGGER))))
+
+    def _photos(self, settings: ModelSettings, split: str) -> list[Photo]:
+        """Those that it learns words from, or that its tagger learned from."""
+        language = _language_of(settings)
+        found = self._materials.photos(split, settings.photos)
+        return [each for each in found if language == "en" or language in each.captions]
+
+    def examples(self, settings: ModelSettings, split: str) -> list[Example]:
+        features = self._materials.features(_encoder_of(settings))
+        return examples_of(self._photos(settings, split), _language_of(settings), features)
+
+
+def as_served(bundle: Bundle, settings: ModelSettings) -> Bundle:
+    """With the search and the templates of its settings, and its weights rounded to 8 bits."""
+    search = SearchSpec(**settings.search)
+    templates = settings.templates or bundle.manifest.plain_captions
+    return as_stored(
+        bundle.with_manifest(search=search, plain_captions=templates, int8_decoder=True)
     )
-    publish(replace(bundle, folder=BUILT_IN / name), corpus, recipe, context, [])
+
+
+def _encoder_of(settings: ModelSettings) -> str:
+    return str(settings.training.get("encoder", SWIN))
+
+
+def _language_of(settings: ModelSettings) -> str:
+    return str(settings.training.get("language", "en"))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Teach a tagger, from COCO's boxes, which cells show each of COCO's objects."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -9,23 +9,24 @@ from torch import Tensor
 from swincap.analysis.tagger import Tagger
 from swincap.features import cells_of
 from training.built_in import photos
-from training.built_in.sets import coco
-from training.built_in.taggers import COCO_NAMES
-from training.evaluation.inspection import Inspector
+from training.built_in.features import Features
+from training.built_in.tag_list import COCO_NAMES
 
 _SIDE, _RIDGE = 7, 0.1
 
 
-def with_cell_probes(tagger: Tagger, data: Path, inspector: Inspector) -> Tagger:
+def with_cell_probes(
+    tagger: Tagger, boxes: Mapping[Path, photos.Boxes], features: Features
+) -> Tagger:
     """A ridge regression from a cell to how much of it a box covers, summed photo by photo."""
-    boxes, width = photos.coco_boxes(data), tagger.weight.shape[1]
+    width = tagger.weight.shape[1]
     names = sorted({name for each in boxes.values() for name in each})
     gram, moments = torch.zeros(width, width), torch.zeros(len(names), width)
-    for path in (each.path for each in coco(data) if each.split == "train"):
-        cells = cells_of(inspector.features([path]))[0].float().cpu()
+    for path, objects in boxes.items():
+        cells = cells_of(features.grids([path]))[0]
         cells = cells - cells.mean(0)
         gram.addmm_(cells.T, cells)
-        for name, own in boxes[int(path.stem)].items():
+        for name, own in objects.items():
             moments[names.index(name)] += _covered(own) @ cells
     probes = torch.linalg.solve(gram + _RIDGE * gram.diag().mean() * torch.eye(width), moments.T).T
     tags = [each.name for each in tagger.names]

@@ -1,70 +1,51 @@
-"""The captions that the English models learn from: people's, and those that models wrote."""
+"""From the listed photos to those that a model learns from."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+import logging
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from swincap.analysis.tagger import Tagger
-from training.built_in.retrieval import Retriever
-from training.built_in.sets import Features, Sets, example_of, sentences_of
-from training.built_in.short_captions import ShortCaptions
-from training.built_in.tag_list import entries
-from training.built_in.taggers import imagenet_tags
-from training.data.corpus import Corpus, Example
-from training.data.photo_check import check_photos
-from training.data.readers.rows import Row
+import torch
+from torch.nn.functional import normalize
 
-Written = dict[Path, list[Row]]
+from training.built_in import photos
+from training.built_in.features import Features
+from training.built_in.sets import Photo
+from training.data.corpus import Example
+from training.features.augmentation import View
 
-_LONGEST_FIRST_SENTENCE = 16
-_CAPTIONS = 4  # for each photo that people gave fewer
-_SURE = 0.4
-
-
-def rows_for(path: Path, source: str, captions: Iterable[str]) -> list[Row]:
-    return [Row(path.name, text, Path(source), path.name, train_only=True) for text in captions]
+# Folders of DATA that models are judged on. Those that are there are kept out of training.
+_HELD_OUT = "coco-originals/images", "subjects/images", "looking", "uit-viic/images"
+_SAMPLES = Path(__file__).parents[2] / "app/samples"
+_SAME_PICTURE = 0.9  # a cosine between centred vectors
+_LONG_NAME = 12  # such as an id of COCO or ImageNet, which no other photo has by chance
+_log = logging.getLogger(__name__)
 
 
-def written_captions(sets: Sets, siglip: Features, tagger: Tagger, cache: Path) -> Written:
-    written: Written = defaultdict(list)
-    for each in sets.paragraphs:
-        first = [s for s in sentences_of(each)[:1] if len(s.split()) <= _LONGEST_FIRST_SENTENCE]
-        written[each.path] += rows_for(each.path, "paragraphs", first)
-    like_coco = _add_short_captions(written, sets, siglip, tagger, cache)
-    told = {e.path: " ".join(row.caption for row in e.rows) for e in sets.described}
-    wanted = {e.path: _CAPTIONS - len(e.rows) for e in sets.described if len(e.rows) < _CAPTIONS}
-    wanted |= dict.fromkeys(sets.scenes, _CAPTIONS - 1) | dict.fromkeys(like_coco, 1)
-    retriever = Retriever(sets, siglip, tagger)
-    found = retriever(siglip([*wanted]), [told.get(path, "") for path in wanted], _CAPTIONS)
-    for (path, count), sentences in zip(wanted.items(), found, strict=True):
-        written[path] += rows_for(path, "retrieved", sentences[:count])
-    return written
+def without_held_out(listed: Sequence[Photo], data: Path, features: Features) -> list[Photo]:
+    """Those that are no held-out photo, under its name or another."""
+    folders = _SAMPLES, *(data / name for name in _HELD_OUT)
+    held_out = [path for folder in folders for path in photos.pictures_in(folder)]
+    own, others = features.pooled([each.path for each in listed]), features.pooled(held_out, View())
+    own, others = (normalize((each - own.mean(0))[:, 0]) for each in (own, others))
+    closest = torch.cat([(some @ others.T).amax(1) for some in own.split(4096)])
+    names = {path.name for path in held_out if len(path.stem) >= _LONG_NAME}
+    kept = [
+        photo
+        for photo, cosine in zip(listed, closest.tolist(), strict=True)
+        if cosine < _SAME_PICTURE and photo.path.name not in names
+    ]
+    _log.info("Left out %d photos that resemble a held-out one.", len(listed) - len(kept))
+    return kept
 
 
-def _add_short_captions(
-    written: Written, sets: Sets, siglip: Features, tagger: Tagger, cache: Path
-) -> list[Path]:
-    """Returns the photos whose subject people's captions often have."""
-    short, labelled, listed = ShortCaptions(cache), imagenet_tags(sets.objects), entries()
-    person = [each.name for each in listed].index("person")
-    pooled, like_coco = siglip(sets.objects), []
-    beliefs = tagger.beliefs(pooled)
-    for path, vector, odds, tags in zip(sets.objects, pooled, beliefs, tagger(pooled), strict=True):
-        tag = labelled.get(path, -1)
-        if tag not in odds.topk(10).indices:
-            tag = int(odds.argmax())
-            if tags[tag] < _SURE or listed[tag].section == "activity":
-                continue
-        written[path] += rows_for(path, "short", short(vector[0], listed[tag], float(tags[person])))
-        if tag in tagger.probed:
-            like_coco.append(path)
-    return like_coco
+def chosen(listed: Sequence[Photo], split: str, most: Mapping[str, int]) -> list[Photo]:
+    return [e for e in listed if e.split == split and e.place < most.get(e.source, len(listed))]
 
 
-def corpus_of(sets: Sets, written: Sequence[Written], cache: Path) -> Corpus:
-    examples: dict[Path, Example] = {each.path: each for each in sets.coco + sets.flickr}
-    for path, rows in (pair for each in written for pair in each.items() if pair[1]):
-        known = examples.get(path) or example_of(path, [])
-        examples[path] = replace(known, rows=known.rows + rows)
-    return check_photos(Corpus([*examples.values()]), cache)
+def examples_of(listed: Sequence[Photo], language: str, features: Features) -> list[Example]:
+    captioned = [each for each in listed if language in each.captions]
+    files = features.files([each.path for each in captioned])
+    return [
+        Example(each.path, each.captions[language], each.split, str(each.path), file.stem)
+        for each, file in zip(captioned, files, strict=True)
+    ]

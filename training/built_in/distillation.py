@@ -17,6 +17,7 @@ from swincap.analysis.tagger import Tagger
 from swincap.encoders.backbone import Backbone
 from swincap.encoders.weights import DOWN, UP
 from swincap.images import read_photo
+from swincap.system.hardware import cpu_training_precision
 from training.fitting.checkpoints import (
     Checkpoint,
     load_checkpoint,
@@ -48,13 +49,16 @@ def distil(
     optimizer = torch.optim.Adam(adapter.values(), betas=(0.9, 0.99), fused=True)
     restore(optimizer, saved.optimizer)
     progress, total = saved.progress, len(photos) // _PHOTOS_A_STEP
+    precision = cpu_training_precision()
     while progress.step < total:
         step = progress.step
         share = min((step + 1) / _WARM_UP, (1 + math.cos(math.pi * step / total)) / 2)
         optimizer.param_groups[0]["lr"] = _LEARNING_RATE * share
         batch = photos[step * _PHOTOS_A_STEP :][:_PHOTOS_A_STEP]
         pixels = torch.from_numpy(np.stack([read_photo(each, size).pixels for each in batch]))
-        loss = _loss(student(pixels), teacher(batch), tagger)
+        with torch.autocast("cpu", precision, enabled=precision is not None):
+            features = student(pixels)
+        loss = _loss(features.float(), teacher(batch), tagger)
         optimizer.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(adapter.values(), 1.0)

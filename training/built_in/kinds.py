@@ -89,7 +89,7 @@ _PHOTOS = {
 _PHOTO_ODDS = 0.75  # added to the logit: most pictures are photos, and a template says little
 _INVERSE_PENALTY = 0.02
 _VLM, _MOST_FOR_THE_VLM = "en-detailed", 700  # it learns from commercially usable pictures alone
-_SHARED = {"en": ("en", "en-fast", "vi", "de"), "en-large": ("en-large",), _VLM: (_VLM,)}
+_SHARED = {"en": ("en", "en-fast", "vi", "de", "es"), "en-large": ("en-large",), _VLM: (_VLM,)}
 
 
 def training_pictures(

@@ -10,22 +10,8 @@ from typing import NamedTuple
 
 from swincap.images import SUFFIXES
 
-# A folder of DATA/uncaptioned, and how many of its photos: in all, and from each subfolder.
-OBJECTS = {
-    "imagenet": (1000, 1000),
-    "duts": (1500, 1500),
-    "caltech": (408, 4),
-    "grocery": (162, 2),
-    "clothing": (100, 10),
-    "ssa": (400, 400),
-    "weather": (100, 100),
-    "bsds": (300, 300),
-}
-SCENES = {"osie": (300, 300), "houses": (160, 160)}
-TAUGHT = {"coco": (1000, 1000)}
-PAINTINGS = {"pacs": (300, 300)}
-
 Box = tuple[float, float, float, float]  # left, top, right and bottom, in fractions
+Boxes = dict[str, list[Box]]  # of one photo, by the object
 
 
 class Subject(NamedTuple):
@@ -76,9 +62,9 @@ def subjects(data: Path, split: str) -> list[Subject]:
     return [photos[("dev", "test").index(split)] for photos in by_name.values()]
 
 
-def coco_boxes(data: Path) -> dict[int, dict[str, list[Box]]]:
+def coco_boxes(data: Path) -> dict[int, Boxes]:
     """By a photo's id, and then by the object."""
-    boxes: defaultdict[int, dict[str, list[Box]]] = defaultdict(dict)
+    boxes: defaultdict[int, Boxes] = defaultdict(dict)
     for row in rows_of(data / "coco-more/boxes.csv"):
         left, top, right, bottom = (float(row[k]) for k in ("left", "top", "right", "bottom"))
         boxes[int(row["image_id"])].setdefault(row["object"], []).append((left, top, right, bottom))

@@ -43,8 +43,8 @@ def calibrate(bundle: Bundle, corpus: Corpus, inspector: Inspector) -> Bundle:
     hypotheses = inspector.search([each.path for each in dev])
     captions = [inspector.generator.text_of(each) for each in hypotheses]
     ranks = ranks_of(cider_of_each(captions, [e.references for e in dev], bundle.manifest.language))
-    paths = [[each.path for each in part] for part in (train, dev)]
-    estimator, confidences = estimator_for(bundle, inspector, paths[0], paths[1], hypotheses, ranks)
+    seen, paths = inspector.pooled(each.path for each in train), [each.path for each in dev]
+    estimator, confidences = estimator_for(bundle, inspector, seen, paths, hypotheses, ranks)
     threshold = round(float(confidences.quantile(_DOUBTED)), 3)
     return replace(bundle, estimator=estimator).with_manifest(low_confidence_below=threshold)
 
@@ -90,15 +90,16 @@ def ranks_of(values: Sequence[float]) -> Tensor:
 def estimator_for(
     bundle: Bundle,
     inspector: Inspector,
-    train: Sequence[Path],
+    train: Tensor,
     dev: Sequence[Path],
     hypotheses: Sequence[Hypothesis],
     targets: Tensor,
 ) -> tuple[ConfidenceEstimator, Tensor]:
+    """`train` is the pooled features of training photos."""
     unseen = inspector.pooled(dev)
     analyses = map(inspector.analyse, unseen.to(inspector.device))
     return fit_estimator(
-        inspector.pooled(train),
+        train,
         inspector.pooled(map(non_photo, range(_NON_PHOTOS))),
         unseen,
         hypotheses,

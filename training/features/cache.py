@@ -58,7 +58,9 @@ class FeatureCache:
             return decoded[0]
 
         if isinstance(photo, Path):
-            variant = f"{self._size} {tuple(view)}" if view.number else str(self._size)
+            variant = (
+                f"{self._size} {tuple(view)}" if view.number or view.degrade else str(self._size)
+            )
             digest = self._digests.of(photo, variant, decode)
         else:
             digest = digest_of(decode(photo))

@@ -30,7 +30,7 @@ class PixelInputs:
         self._size, self._recipe = size, recipe
 
     def __call__(self, examples: Sequence[Example], epoch: int) -> Tensor:
-        view = View(epoch + 1, self._recipe.flip, self._recipe.crop)
+        view = View(epoch + 1, self._recipe.flip, self._recipe.crop, self._recipe.degrade)
         photos = [augment(read_photo(each.path, self._size).pixels, view) for each in examples]
         return torch.from_numpy(np.stack(photos))
 
@@ -43,7 +43,7 @@ class CachedInputs:
     ) -> None:
         self._cache, self._processes = cache, processes
         count = 1 + recipe.views * (recipe.flip or recipe.crop)
-        self._views = [View(number, recipe.flip, recipe.crop) for number in range(count)]
+        self._views = [View(n, recipe.flip, recipe.crop, recipe.degrade) for n in range(count)]
         if processes.count > 1:
             self._encode(examples[processes.local_rank :: processes.local_count])
             processes.gather(None)

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from swincap.system.commands import progress_bar
+from swincap.system.hardware import cpu_training_precision
 from swincap.system.threads import map_chunks
 from training.distributed import Processes
 from training.errors import TrainingError
@@ -165,7 +166,7 @@ def _optimizer_for(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
 
 def _mixed_precision(device: torch.device) -> torch.dtype | None:
     if device.type != "cuda":
-        return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else None
+        return cpu_training_precision()
     return (
         torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     )

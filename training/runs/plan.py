@@ -10,22 +10,24 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from swincap.analysis.kinds import KindClassifier
+from swincap.analysis.kinds import Kind, KindClassifier
 from swincap.analysis.tagger import Tagger
 from swincap.bundles.bundle import Bundle
-from swincap.bundles.manifest import ATTENTION, Manifest, SeededSplit
+from swincap.bundles.manifest import TAGGER, Manifest, SeededSplit
 from swincap.bundles.reading import read_bundle, read_summary
 from swincap.bundles.store import list_models
 from swincap.bundles.writing import in_half_precision
 from swincap.decoders.decoder import Decoder
 from swincap.errors import InvalidOptionError
 from swincap.specs import DecoderSpec, EncoderSpec, SearchSpec, TokenizerRules
+from swincap.text.languages import language_of
 from swincap.text.spelling import Spelling
 from swincap.text.vocabulary import Vocabulary
 from training.data.corpus import Corpus, with_dev
 from training.data.language_detection import language_beside, main_language
 from training.data.samples import Sample, dangling_words, prepare_samples
 from training.data.splits import SPLITS, folds
+from training.data.translations import read_translations, spelling_of
 from training.data.word_vectors import read_word_vectors
 from training.errors import DataError
 from training.evaluation.adaptation import can_keep
@@ -60,6 +62,7 @@ class Plan:
     teacher: Bundle | None
     serves_tags: bool
     folds: list[set[str]]  # the groups that each leaves out, if the run is cross-validated
+    templates: dict[Kind, list[str]]
     is_former: bool = False  # its identity is worked out as releases up to b6ae1fb did
 
     @functools.cached_property
@@ -90,6 +93,8 @@ class Plan:
             parts += [repr(self.tagger.names).encode(), in_half_precision(self.tagger.tensors())]
         if self.kinds:
             parts.append(in_half_precision(vars(self.kinds)))
+        if self.templates:
+            parts.append(repr(self.templates).encode())
         return b"".join(parts)
 
     def bundle(self, folder: Path, decoder: Decoder) -> Bundle:
@@ -99,12 +104,14 @@ class Plan:
             version=recipe.version,
             language=self.language,
             licence=recipe.licence,
+            description=recipe.description,
             encoder=self.encoder,
             feature_size=decoder.project.in_features,
             decoder=recipe.part(DecoderSpec),
             tokenizer=recipe.part(TokenizerRules),
             search=recipe.part(SearchSpec),
             dangling_words=self.dangling_words,
+            plain_captions=self.templates,
             serves_tags=self.serves_tags,
             seeded_splits={} if self.folds else self.corpus.seeded,
             cross_validated=sorted(self.corpus.seeded) if self.folds else [],
@@ -139,13 +146,17 @@ def plan_run(corpus: Corpus, recipe: Recipe, context: RunContext) -> Plan:
     if base:
         recipe = recipe.model_copy(update={"keep_base": can_keep(base, recipe, language)})
     encoder = base.encoder if base else choose_encoder(recipe)
-    tagger, kinds = _inherited(recipe, encoder, context)
+    tagger, kinds = _inherited(recipe, encoder, language, context)
     start = base or context.teacher
-    known = [*start.vocabulary.words] if start else []
+    known, templates = [*start.vocabulary.words] if start else [], dict[Kind, list[str]]()
+    spelling = base.spelling if base else None
+    if recipe.translations:
+        tagger, templates = _translated(tagger, recipe, language)
+        known, spelling = [], spelling_of(tagger.names, language_of(language))
     if recipe.tag_hints and tagger:
-        known += [word for tag in tagger.names for word in tag.name.split()]
+        known += [word for tag in tagger.names for word in tag.forms[0].split()]
     samples, vocabulary, spelling = prepare_samples(
-        examples, recipe, language, known, corpus.notices, base.spelling if base else None
+        examples, recipe, language, known, corpus.notices, spelling
     )
     recipe = _with_room(recipe, samples, base) if spelling else recipe
     corpus.notices.log()
@@ -174,7 +185,21 @@ def plan_run(corpus: Corpus, recipe: Recipe, context: RunContext) -> Plan:
         serves_tags=not tagger
         or (not recipe.fine_tune and (not base or base.manifest.serves_tags)),
         folds=held_out,
+        templates=templates,
     )
+
+
+def _translated(
+    tagger: Tagger | None, recipe: Recipe, language: str
+) -> tuple[Tagger, dict[Kind, list[str]]]:
+    assert recipe.translations
+    if not tagger or recipe.keep_base:
+        raise InvalidOptionError(
+            "--translations needs --init en, and captions in another language."
+        )
+    translations = read_translations(recipe.translations)
+    names = translations.tag_names(tagger.names, language_of(language))
+    return Tagger(names, tagger.tensors()), translations.templates
 
 
 def _folds_of(corpus: Corpus, recipe: Recipe, context: RunContext) -> list[set[str]]:
@@ -203,7 +228,7 @@ def _with_room(recipe: Recipe, samples: list[Sample], base: Bundle | None) -> Re
 
 
 def _inherited(
-    recipe: Recipe, encoder: EncoderSpec, context: RunContext
+    recipe: Recipe, encoder: EncoderSpec, language: str, context: RunContext
 ) -> tuple[Tagger | None, KindClassifier | None]:
     """They hold for the frozen encoder that they were fitted on."""
     if context.tagger:
@@ -214,11 +239,19 @@ def _inherited(
     takes_kinds = recipe.kinds and not recipe.fine_tune and not context.frozen
     if not (recipe.tag_hints or takes_kinds):
         return None, None
-    folders = [f for f in list_models().values() if read_summary(f).head.architecture == ATTENTION]
-    for bundle in map(read_bundle, folders):
-        if bundle.tagger and bundle.encoder.fingerprint == encoder.fingerprint:
-            tagger = bundle.tagger if recipe.tag_hints else None
-            return tagger, bundle.kinds if takes_kinds else None
+    heads = {folder: read_summary(folder).head for folder in list_models().values()}
+    for folder in sorted(heads, key=lambda f: [heads[f].language != e for e in (language, "en")]):
+        head = heads[folder]
+        if (
+            head.encoder
+            and head.encoder.fingerprint == encoder.fingerprint
+            and TAGGER in head.files
+        ):
+            bundle = read_bundle(folder)
+            return (
+                bundle.tagger if recipe.tag_hints else None,
+                bundle.kinds if takes_kinds else None,
+            )
     if not recipe.tag_hints:
         return None, None
     raise InvalidOptionError("--tag-hints needs the encoder of a built-in model: swin-t or siglip.")

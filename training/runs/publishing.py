@@ -10,6 +10,7 @@ from torch import nn
 
 from swincap.bundles.bundle import Bundle
 from swincap.bundles.manifest import ENCODER
+from swincap.bundles.quantization import dequantized, quantized
 from swincap.bundles.writing import write_bundle
 from swincap.encoders.weights import sha256_of
 from training.data.corpus import Corpus
@@ -24,8 +25,7 @@ def publish(
     bundle: Bundle, corpus: Corpus, recipe: Recipe, context: RunContext, bases: Sequence[Bundle]
 ) -> tuple[Bundle, dict[str, str]]:
     """The bundle as written, and its captions of the test photos by their paths."""
-    decoders = [copy.deepcopy(decoder).half().float() for decoder in bundle.decoders]  # as stored
-    bundle, captions = replace(bundle, decoders=decoders), dict[str, str]()
+    bundle, captions = as_stored(bundle), dict[str, str]()
     if corpus.examples:
         scores, captions = Evaluator(context.model_of(bundle)).score_splits(corpus)
         if recipe.calibrate:
@@ -35,6 +35,17 @@ def publish(
     card = model_card(bundle, recipe, corpus, bases)
     written = write_bundle(bundle.folder, replace(bundle, card=card), overwrite=context.overwrite)
     return written, captions
+
+
+def as_stored(bundle: Bundle) -> Bundle:
+    """With its decoders rounded as their file will round them."""
+    decoders = copy.deepcopy(bundle.decoders)
+    for decoder in decoders:
+        rounded = dequantized(quantized(decoder.state_dict()))
+        decoder.half().float()
+        if bundle.manifest.int8_decoder:
+            decoder.load_state_dict({k: v for k, v in rounded.items() if v.ndim == 2}, strict=False)
+    return replace(bundle, decoders=decoders)
 
 
 def with_own_encoder(bundle: Bundle, backbone: nn.Module, folder: Path) -> Bundle:

@@ -41,7 +41,7 @@ def train(corpus: Corpus, recipe: Recipe, out: Path, context: RunContext) -> Out
     check_target(out, overwrite=context.overwrite)
     run_folder(out).mkdir(parents=True, exist_ok=True)
     checkpoint = run_folder(out) / f"checkpoint-{plan.identity}.safetensors"
-    network, history = _fit(plan, checkpoint, context)
+    network, history = fit_network(plan, checkpoint, context)
     outcome = None
     if processes.leads:
         outcome = _finish(plan, network, history, out, context)
@@ -70,7 +70,7 @@ def _begun_as(plan: Plan, begun: set[str]) -> Plan | None:
     return next((e for e in (plan, replace(plan, is_former=True)) if e.identity in begun), None)
 
 
-def _fit(plan: Plan, checkpoint: Path, context: RunContext) -> tuple[Network, list[Epoch]]:
+def fit_network(plan: Plan, checkpoint: Path, context: RunContext) -> tuple[Network, list[Epoch]]:
     recipe, processes, dev = plan.recipe, context.processes, plan.corpus.part("dev")
     frozen = None if recipe.fine_tune else context.open_encoder(plan.encoder)
     network, inputs = initialise(plan, frozen, context)

@@ -20,7 +20,12 @@ def search_rules(bundle: Bundle, banned: Sequence[Sequence[int]], device: torch.
     if not bundle.spelling:  # it has no way to write the punctuation that it may have inherited
         banned = [*banned, *([token] for token in vocabulary.punctuation)]
     nouns = _nouns(bundle.tagger) if bundle.tagger and manifest.search.name_once else []
-    gendered = map(vocabulary.encode, language_of(manifest.language).gendered)
+    language, known = language_of(manifest.language), set(vocabulary.words)
+    gendered = map(vocabulary.encode, language.gendered)
+    attributes = [
+        [vocabulary.encode(word for word in forms if word in known) for forms in values]
+        for values in language.attributes
+    ]
     return Rules(
         len(vocabulary),
         device,
@@ -28,6 +33,7 @@ def search_rules(bundle: Bundle, banned: Sequence[Sequence[int]], device: torch.
         dangling=vocabulary.encode(manifest.dangling_words),
         things=[vocabulary.encode(pair) for pair in nouns],
         gendered=[ids for ids in gendered if UNKNOWN not in ids],
+        attributes=attributes,
         punctuation=vocabulary.punctuation,
         stops=vocabulary.stops,
     )
@@ -40,11 +46,11 @@ def _nouns(tagger: Tagger) -> list[tuple[str, str]]:
     that also starts a common name, as "baseball" does, is left out, since it may come twice.
     """
     names = tagger.names
-    leading = {word for tag in tagger.probed.tolist() for word in names[tag].name.split()[:-1]}
+    leading = {word for tag in tagger.probed.tolist() for word in names[tag].forms[0].split()[:-1]}
     plurals = {
-        each.name.split()[-1]: each.forms[-1].split()[-1]
+        each.forms[0].split()[-1]: each.forms[-1].split()[-1]
         for each in sorted(names, key=lambda each: each.plural is not None)
-        if each.phrase and each.name.split()[-1] not in leading
+        if each.phrase and each.forms[0].split()[-1] not in leading
     }
     return list(plurals.items())
 

@@ -1,17 +1,15 @@
 """One object for each language's rules."""
 
 from swincap.text.languages.english import English
+from swincap.text.languages.german import German
 from swincap.text.languages.language import Language
+from swincap.text.languages.spanish import Spanish
 from swincap.text.languages.vietnamese import Vietnamese
-
-
-class German(Language):
-    with_text, graphic = " mit dem Text „{}“", "eine Grafik"
-
 
 _LANGUAGES: dict[str, Language] = {
     "de": German(),
     "en": English(),
+    "es": Spanish(),
     "vi": Vietnamese(),
 }
 

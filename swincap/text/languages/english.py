@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import regex
 
-from swincap.text.languages.language import Language
+from swincap.text.languages.language import Language, values_of
 
 _DETACHED_CLITIC = regex.compile(r"(?<=\w) ('s|n't)\b")  # Flickr8k writes "a dog 's mouth"
 
@@ -23,6 +23,10 @@ class English(Language):
         "during atop among very".split()
     )
     gendered = (("man", "woman", "person"), ("men", "women", "people"), ("boy", "girl", "child"))
+    attributes = (
+        values_of("red orange yellow green blue purple pink brown/tan black white gray/grey"),
+        values_of("two three four five six"),
+    )
     with_text, graphic = " with the text “{}”", "a graphic"
 
     def normalize(self, text: str) -> str:

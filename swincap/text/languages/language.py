@@ -11,6 +11,8 @@ class Language:
     syllabic: ClassVar[bool] = False
     # A masculine word, its feminine, and the word that says neither.
     gendered: ClassVar[Sequence[tuple[str, str, str]]] = ()
+    # Colours, then counts. Each lists its values, and each value the forms of its word.
+    attributes: ClassVar[Sequence[Sequence[Sequence[str]]]] = ()
     # What follows a caption to quote the picture's text, and what a drawing with text is called,
     # since most of those are banners and posters. Where these are not known, nothing is quoted.
     with_text: ClassVar[str] = ""
@@ -32,3 +34,8 @@ class Language:
 
     def is_syllable(self, word: str) -> bool:
         return True
+
+
+def values_of(words: str) -> list[list[str]]:
+    """An attribute, from "red gray/grey"."""
+    return [value.split("/") for value in words.split()]

@@ -4,7 +4,7 @@ import functools
 import re
 import unicodedata
 
-from swincap.text.languages.language import Language
+from swincap.text.languages.language import Language, values_of
 
 _TONE = re.compile("[\u0300\u0301\u0303\u0309\u0323]")  # grave, acute, tilde, hook, dot
 _SEGMENTED = re.compile(r"(?<=[^\W\d_])_(?=[^\W\d_])")  # cầu_thủ
@@ -26,6 +26,7 @@ class Vietnamese(Language):
         "một những các mỗi và hoặc nhưng với của là đang đã sẽ được bị ở tại trên dưới trong để "
         "khi mà từ bằng về cho vào cùng rất có".split()
     )
+    attributes = (values_of("đỏ cam vàng xanh tím hồng nâu đen trắng xám"), values_of("hai ba bốn"))
     syllabic = True
 
     def normalize(self, text: str) -> str:

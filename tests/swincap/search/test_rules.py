@@ -87,3 +87,15 @@ def test_a_thing_is_named_once(things, words):
     assert (
         beam_search([decoder], torch.zeros(1, 4, 10), spec, rules)[0].hypotheses[0].words == words
     )
+
+
+@pytest.mark.parametrize(
+    ("red", "blue", "values", "word"),
+    [(0.45, 0.35, [[A], [B]], C), (0.6, 0.2, [[A], [B]], A), (0.45, 0.35, [[A, B]], A)],
+)
+def test_a_colour_is_left_out_unless_it_is_much_the_likeliest(red, blue, values, word):
+    decoder = unigram_decoder(0.15, red, blue, 0.05)
+    rules = Rules(decoder.vocabulary_size, torch.device("cpu"), attributes=[values, [[C]]])
+    spec = SearchSpec(max_length=1, attribute_certainty=0.7)
+    (found,) = beam_search([decoder], torch.zeros(1, 4, 10), spec, rules)
+    assert found.hypotheses[0].words == [word]

@@ -7,6 +7,7 @@ from swincap.analysis.tagger import Tagger
 from swincap.bundles.reading import read_bundle
 from swincap.encoders.backbone import load_backbone
 from training.built_in import distillation, labelling
+from training.built_in.labels import TEACHERS, read_labels
 from training.commands.setup import read_corpus
 from training.distributed import Processes
 from training.recipe import build_recipe
@@ -49,10 +50,9 @@ def test_a_resumed_distillation_equals_an_unbroken_one(tagged, data_set, tmp_pat
     torch.testing.assert_close(run("killed", 1), run("whole", 3), rtol=0, atol=0)
 
 
-def test_labels_are_kept_from_a_run_that_is_still_writing(tmp_path, monkeypatch):
-    monkeypatch.setattr(labelling, "LABELS", tmp_path / "labels.csv.xz")
+def test_labels_are_kept_from_a_run_that_is_still_writing(tmp_path):
     head, file = "\ufefffile,caption,confidence,model,digest,kind\n", tmp_path / "run.csv"
     for rows in ("b.jpg,A bee.,0.5,m,1,photo\nc.jpg,A c", "a.jpg,An ant.,0.4,m,1,photo\n"):
         file.write_text(head + rows, "utf-8")
-        labelling.keep(file)
-    assert [row["caption"] for row in labelling.read_labels()] == ["An ant.", "A bee."]
+        labelling.keep(file, tmp_path)
+    assert [row["caption"] for row in read_labels(tmp_path, TEACHERS)] == ["An ant.", "A bee."]

@@ -1,0 +1,47 @@
+"""What a built-in bundle needs in the store: its sources on its card, and files that it shares."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from swincap.bundles.manifest import CARD, MANIFEST, TAGGER, TAGS
+from swincap.bundles.reading import read_summary
+from training.built_in.sets import Photo
+from training.built_in.settings import Source
+
+
+def source_rows(used: Sequence[Photo], sources: Mapping[str, Source]) -> list[str]:
+    counts = Counter(each.source for each in used)
+    return [
+        f"| {counts[name]:,} photos from {each.origin} | {each.credit} | {each.terms} |"
+        for name, each in sources.items()
+        if counts[name]
+    ]
+
+
+def kinds_row(folder: Path) -> list[str]:
+    """As `make kinds` last wrote it on the card of the bundle that is being replaced."""
+    card = (folder / CARD).read_text("utf-8") if (folder / CARD).exists() else ""
+    return re.findall(r"(?m)^\| For kinds: .*", card)
+
+
+def share_files(folder: Path, other: Path) -> None:
+    """Delete those that are the same in the bundle beside it."""
+    own, others = (read_summary(each).head.files for each in (folder, other))
+    _rewrite(folder, files_from=other.name)
+    for name, _ in own.items() & others.items():
+        (folder / name).unlink()
+
+
+def follow_tagger(folder: Path, other: Path) -> None:
+    """For a bundle that takes only its tags from the other, as en-detailed does from en."""
+    head, others = read_summary(folder).head, read_summary(other).head.files
+    if (files := head.files | {name: others[name] for name in (TAGGER, TAGS)}) != head.files:
+        _rewrite(folder, files=files)
+
+
+def _rewrite(folder: Path, **changes: object) -> None:
+    fields = json.loads((folder / MANIFEST).read_bytes()) | changes
+    (folder / MANIFEST).write_text(json.dumps(fields, indent=2, ensure_ascii=False) + "\n", "utf-8")
