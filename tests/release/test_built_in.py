@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from swincap import Captioner
-from swincap.bundles.reading import read_bundle
+from swincap.bundles.reading import read_bundle, read_summary
 from swincap.bundles.store import list_models
 from tests.app.servers import in_process, in_thread
 from tests.conftest import ROOT, run_swincap
@@ -18,10 +18,12 @@ CAT = SAMPLES / "cat.jpg"
 
 def test_the_models_open_and_fit_their_budget_with_terms_on_their_cards():
     folders = list_models()
-    assert folders.keys() == {"de", "en", "en-detailed", "en-fast", "en-large", "vi"}
+    assert folders.keys() == {"de", "en", "en-detailed", "en-fast", "en-large", "es", "vi"}
     assert sum(file.stat().st_size for f in folders.values() for file in f.iterdir()) < 45e6
     for folder in folders.values():
         assert "## Sources and terms" in (folder / "README.md").read_text("utf-8")
+        head = read_summary(folder).head
+        assert head.description and head.encoder.download_bytes
 
 
 @pytest.mark.usefixtures("hub")
@@ -37,7 +39,7 @@ def test_en_names_the_cat_and_looks_at_it():
 
 
 @pytest.mark.usefixtures("hub")
-@pytest.mark.parametrize("model", ["en", "vi", "de"])
+@pytest.mark.parametrize("model", ["en", "vi", "de", "es"])
 def test_blanks_and_noise_are_doubted(model):
     noise = np.random.default_rng(1).integers(0, 256, (300, 400, 3), np.uint8)
     blanks = [Image.new("RGB", (400, 300), colour) for colour in ("white", "black", "teal")]
@@ -66,9 +68,10 @@ def test_the_others_are_listed_but_not_loaded_until_they_are_asked_for():
 
 
 @pytest.mark.usefixtures("hub")
-def test_de_writes_its_nouns_with_capitals():
-    caption = Captioner.load("de").caption(SAMPLES / "photographer.jpg").caption
-    assert "Mann" in caption
+@pytest.mark.parametrize(("language", "cat"), [("de", "Katze"), ("es", "gato"), ("vi", "mèo")])
+def test_each_language_names_and_tags_the_cat(language, cat):
+    result = Captioner.load(language=language).caption(CAT, tags=1)
+    assert cat in result.caption and result.tags[0].name == cat
 
 
 @pytest.mark.usefixtures("hub")

@@ -9,12 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import typer
+
 from swincap.bundles.bundle import Bundle
 from swincap.bundles.manifest import ATTENTION, DECODER, TAGGER
 from swincap.bundles.reading import read_bundle, read_summary
 from swincap.bundles.store import BUILT_IN, bundles_in, is_bundle
 from swincap.specs import SearchSpec
-from swincap.system.commands import new_program, run
+from swincap.system.commands import run
 from training.built_in import photos, shipping
 from training.built_in.confidence import with_judged_confidence, with_ranked_confidence
 from training.built_in.corpus import examples_of
@@ -36,7 +38,7 @@ from training.runs.plan import plan_run
 from training.runs.publishing import as_stored, publish
 from training.runs.train import fit_network
 
-program = new_program("Rebuild built-in models.")
+program = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 _ALWAYS = {"splits": "none", "degrade": True, "keep_base": False, "clean": False}
 _PHOTOS_FOR_PROTOTYPES = 8000

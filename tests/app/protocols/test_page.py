@@ -227,7 +227,9 @@ def test_on_a_phone_a_tapped_tags_frame_is_in_view_after_each_tap(phone, tagged)
 
 def test_arrowing_past_a_model_does_not_load_it(page, store, monkeypatch):
     monkeypatch.setattr(swincap.bundles.store, "BUILT_IN", store)
-    shutil.copytree(store / "tiny", store / "vast")
+    vast = shutil.copytree(store / "tiny", store / "vast")
+    on_hub = {"file": None, "repository": "a/b", "download_bytes": 7 * 10**6}
+    edit_manifest(vast, format_version=3, description="For <b>vast</b> things.", encoder=on_hub)
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     with in_thread(model="tiny") as server:
@@ -235,7 +237,8 @@ def test_arrowing_past_a_model_does_not_load_it(page, store, monkeypatch):
         expect(page.locator("#model")).to_contain_text("vast (English, not loaded)")
         upload(page, PHOTO)
         page.locator("#model").press("ArrowDown")
-        expect(page.locator("#not-loaded")).to_contain_text("download")
+        expect(page.locator("#not-loaded")).to_contain_text("download 7\u00a0MB")
+        expect(page.locator("#model-description")).to_have_text("For <b>vast</b> things.")
         page.select_option("[name=tags]", "10")
         page.locator("#model").press("ArrowUp")
         expect(page.locator("#caption")).to_be_visible()
