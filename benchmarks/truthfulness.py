@@ -135,7 +135,10 @@ def peaks_in(grid: Sequence[Sequence[float]], boxes: Sequence[Box]) -> bool:
 
 
 def report_objects(results: Sequence[Caption], boxes: Sequence[Boxes], objects: Objects) -> None:
-    named = [list(objects(r.caption, b)) for r, b in zip(results, boxes, strict=True)]
+    # A word with a hyphen has one map.
+    named = [
+        list(objects(r.caption.replace("-", ""), b)) for r, b in zip(results, boxes, strict=True)
+    ]
     print("  name an object that has a box:", share([any(b for _, b in each) for each in named]))
     print("  name an object with no box:", share([any(not b for _, b in each) for each in named]))
     peaks = [

@@ -154,6 +154,16 @@ class SearchSpec(Spec):
         exclude_if=operator.not_,
         description="End after the last thing that the tagger sees, where the rest is a guess.",
     )
+    words_once: bool = Field(
+        False, exclude_if=operator.not_, description="Repeat no word but a function word."
+    )
+    stop_below: float = Field(
+        0.0,
+        ge=0,
+        le=1,
+        exclude_if=operator.not_,
+        description="End a caption before the first added phrase with less support than this.",
+    )
     name_once: bool = Field(
         False, exclude_if=operator.not_, description="Name each of the tagger's things only once."
     )

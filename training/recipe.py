@@ -18,6 +18,9 @@ from swincap.system.files import read_text
 Part = TypeVar("Part", bound=Spec)
 
 _log = logging.getLogger(__name__)
+_NOT_INHERITED = (
+    "caution trim_endings name_once attribute_certainty words_once stop_below"
+).split()
 _RECIPES = Path(__file__).parent / "recipes"
 
 
@@ -196,7 +199,7 @@ def build_recipe(
     if (settings | chosen).get("self_critical"):  # a second stage of the same model
         inherited |= {"as_typed": base.spelling is not None, "keep_base": False}
     else:  # the tagger may not know the new photos' things, and their captions may need a colour
-        for key in ("caution", "trim_endings", "name_once", "attribute_certainty"):
+        for key in _NOT_INHERITED:
             inherited.pop(key, None)
     return Recipe.model_validate(inherited | settings | chosen | shape)
 

@@ -125,6 +125,8 @@ def _has_later_parts(bundle: Bundle) -> bool:
         or manifest.int8_decoder
         or manifest.encoder.download_bytes is not None
         or manifest.search.attribute_certainty
+        or manifest.search.words_once
+        or manifest.search.stop_below
         or (bundle.tagger and any(each.name != each.forms[0] for each in bundle.tagger.names))
     )
 

@@ -49,7 +49,7 @@ def write_data(data, declared):
         rows.append({"file": file, "keywords": colour, "en": sentence(colour, side), "de": german})
     write_labels(declared, CAPTIONS, [*rows[0]], rows)
     judged = [
-        {"file": row["file"], "caption": text, "true": str(int(text == row["en"]))}
+        {"file": row["file"], "model": "en", "caption": text, "true": str(int(text == row["en"]))}
         for row in rows[-len(DEV) :]
         for text in (row["en"], "A kite on a box.")
     ]

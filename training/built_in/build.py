@@ -42,7 +42,7 @@ program = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 _ALWAYS = {"splits": "none", "degrade": True, "keep_base": False, "clean": False}
 _PHOTOS_FOR_PROTOTYPES = 8000
-_log = logging.getLogger(__name__)
+_log = logging.getLogger(__package__)
 
 
 @program.command()
@@ -74,7 +74,7 @@ class Builder:
             bundle = self.trained(name, settings)
             if settings.then:
                 bundle = self.continued(name, bundle, self.peoples_captions(settings.then))
-            bundle = self._finished(bundle, settings)
+            bundle = self._finished(name, bundle, settings)
         self._ship(replace(bundle, folder=folder), settings)
         if settings.starts_from and bundle.encoder.sha256 == self._start(settings).encoder.sha256:
             shipping.share_files(folder, self._store / settings.starts_from)
@@ -126,14 +126,14 @@ class Builder:
         bundle = plan.bundle(self._store / name, network.decoder.cpu())
         return replace(bundle, digest=plan.identity)
 
-    def _finished(self, bundle: Bundle, settings: ModelSettings) -> Bundle:
+    def _finished(self, name: str, bundle: Bundle, settings: ModelSettings) -> Bundle:
         """With its search and its confidence."""
         materials, bundle = self._materials, as_served(bundle, settings)
         inspector = self._context.inspector_of(bundle)
         paths = photos.shuffled(each.path for each in self._photos(settings, "train"))
         seen = materials.features(_encoder_of(settings)).pooled(paths[:_PHOTOS_FOR_PROTOTYPES])
-        judged = read_labels(materials.declared.folder, JUDGEMENTS)
-        if judged and bundle.manifest.language == "en":
+        judgements = read_labels(materials.declared.folder, JUDGEMENTS)
+        if judged := [row for row in judgements if row["model"] == name]:
             bundle = with_judged_confidence(bundle, seen, materials.data, judged, inspector)
         else:
             bundle = with_ranked_confidence(bundle, seen, self.examples(settings, "dev"), inspector)

@@ -47,7 +47,10 @@ class Features:
 
         def work() -> dict[str, Tensor]:
             files = self.files(paths, view)
-            rows = map_chunks(lambda some: pool(read_features(some)).half(), files, _CHUNK, 1)
-            return {"pooled": torch.stack([*rows])}
+            # Filled in place: small tensors that outlive large ones would fragment the heap.
+            pooled = torch.empty(len(files), read_features(files[:1]).shape[-1], dtype=torch.half)
+            for row, file in zip(pooled, files, strict=True):
+                row.copy_(pool(read_features([file]))[0])
+            return {"pooled": pooled}
 
         return stage(self._runs, "pooled", self.key(paths, view), work)["pooled"][:, None].float()

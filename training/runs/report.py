@@ -53,6 +53,7 @@ def model_card(bundle: Bundle, recipe: Recipe, corpus: Corpus, bases: Sequence[B
         manifest=bundle.manifest,
         sources=sorted({name for name, _ in photos}),
         photos=photos,
+        only_scored=bool(corpus.examples) and not corpus.part("train"),
         words=len(bundle.vocabulary.words) - len(bundle.vocabulary.punctuation),
         typed=bundle.spelling is not None,
         has_estimator=bundle.estimator is not None,

@@ -19,6 +19,7 @@ from swincap.encoders.encoder import Encoder
 from swincap.errors import InvalidOptionError
 from swincap.models.attention.grounding import Grounding
 from swincap.models.attention.penalties import HallucinationPenalty, search_rules
+from swincap.models.attention.stopping import Stopping, shortened
 from swincap.search.alternatives import alternatives
 from swincap.search.backtracking import Hypothesis, SearchResult
 from swincap.search.beam import beam_search
@@ -41,6 +42,11 @@ class Generator:
         self._punctuation, folded = {*vocabulary.punctuation}, manifest.tokenizer.fold_articles
         self._speller = bundle.spelling and Speller(bundle.spelling, self._language, folded)
         self._grounding = tagger and Grounding(tagger, vocabulary)
+        self._shorteners: list[Grounding | Stopping] = []
+        if self._grounding and manifest.search.trim_endings:
+            self._shorteners.append(self._grounding)
+        if tagger and (least := manifest.search.stop_below):
+            self._shorteners.append(Stopping(tagger.names, vocabulary, self._language, least))
         self._penalty = None
         if tagger and manifest.search.caution:
             self._penalty = HallucinationPenalty(tagger, vocabulary, manifest.search.caution)
@@ -88,10 +94,10 @@ class Generator:
             tags=tags,
             maps=options.attention,
         )
-        if not (spec.trim_endings and self._grounding):
-            return found
-        pairs = zip(found, tags.cpu(), strict=True)
-        return [self._grounding.trimmed(*pair, self._is_banned) for pair in pairs]
+        for shortener in self._shorteners:
+            pairs = zip(found, tags.cpu(), strict=True)
+            found = [shortened(*pair, shortener, self._is_banned) for pair in pairs]
+        return found
 
     def sentences(self, analyses: Sequence[Analysis], options: Options) -> list[list[Sentence]]:
         """For each photo its caption, with maps if they are asked for, and then the others."""

@@ -1,6 +1,6 @@
 """A finished sentence, held against the tags that its words name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -9,7 +9,7 @@ from swincap.analysis.analyser import Analysis
 from swincap.analysis.mentions import Mentions
 from swincap.analysis.tagger import Tagger
 from swincap.models.attention.penalties import SEEN
-from swincap.search.backtracking import Hypothesis, SearchResult
+from swincap.search.backtracking import Hypothesis
 from swincap.text.languages.english import English
 from swincap.text.vocabulary import Vocabulary
 
@@ -49,27 +49,8 @@ class Grounding:
                 maps[span.start : span.stop].lerp_(own, share)
         return maps
 
-    def trimmed(
-        self, found: SearchResult, confidences: Tensor, is_banned: Callable[[Hypothesis], bool]
-    ) -> SearchResult:
-        """With no guess at a sentence's end, and no article before "meat" or "scissors".
-
-        Dropping an article can bring the words of a banned phrase together. Such a sentence stays
-        as the search wrote it.
-        """
-        kept, different = [], {}
-        for hypothesis in found.hypotheses:
-            places = self._places_to_keep(hypothesis, confidences)
-            words, probabilities = hypothesis
-            shorter = Hypothesis([words[i] for i in places], [probabilities[i] for i in places])
-            if len(places) < len(words) and is_banned(shorter):
-                places, shorter = [*range(len(words))], hypothesis
-            kept.append(places)
-            different[tuple(shorter.words)] = shorter
-        maps = (m if m is None else m[kept[0]] for m in (found.attention, found.evidence))
-        return SearchResult([*different.values()], *maps)
-
-    def _places_to_keep(self, hypothesis: Hypothesis, confidences: Tensor) -> list[int]:
+    def places_to_keep(self, hypothesis: Hypothesis, confidences: Tensor) -> list[int]:
+        """With no guess at a sentence's end, and no article before "meat" or "scissors"."""
         words, names = self._vocabulary.decode(hypothesis.words), self._tagger.names
         things = [
             (tag, span)

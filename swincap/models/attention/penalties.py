@@ -10,6 +10,7 @@ from swincap.analysis.tagger import Tagger
 from swincap.bundles.bundle import Bundle
 from swincap.search.rules import Rules
 from swincap.text.languages import language_of
+from swincap.text.spelling import is_word
 from swincap.text.vocabulary import UNKNOWN, Vocabulary
 
 SEEN = 0.6  # a tag of this confidence counts as seen
@@ -21,6 +22,10 @@ def search_rules(bundle: Bundle, banned: Sequence[Sequence[int]], device: torch.
         banned = [*banned, *([token] for token in vocabulary.punctuation)]
     nouns = _nouns(bundle.tagger) if bundle.tagger and manifest.search.name_once else []
     language, known = language_of(manifest.language), set(vocabulary.words)
+    if manifest.search.words_once:
+        paired = {word for pair in nouns for word in pair}
+        content = filter(is_word, sorted(known - language.function_words - paired))
+        nouns = [*((word, word) for word in content), *nouns]
     gendered = map(vocabulary.encode, language.gendered)
     attributes = [
         [vocabulary.encode(word for word in forms if word in known) for forms in values]

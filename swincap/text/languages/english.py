@@ -9,6 +9,7 @@ from swincap.text.languages.language import Language, values_of
 
 _DETACHED_CLITIC = regex.compile(r"(?<=\w) ('s|n't)\b")  # Flickr8k writes "a dog 's mouth"
 
+_PARTICIPLE = regex.compile(r"\w{2}(ing|ed)$")
 _VOWEL_SOUND = regex.compile(
     r"(?!eu|ewe|one$|u[bklrst][aeiou]|uni|usb)[aeiou]|hour|honest|x\b|suv|rv|8|1[18]\b"
 )
@@ -31,6 +32,12 @@ class English(Language):
 
     def normalize(self, text: str) -> str:
         return _DETACHED_CLITIC.sub(r"\1", text)
+
+    def may_end_between(self, name: str, following: str) -> bool:
+        """Not on a participle, nor inside "a dog bed" or "a cup of tea"."""
+        if name.endswith("ing") and name not in ("building", "painting"):
+            return False
+        return following in self.function_words - {"of"} or bool(_PARTICIPLE.search(following))
 
     def fold_articles(self, words: Sequence[str]) -> list[str]:
         return ["a" if word == "an" else word for word in words]

@@ -32,6 +32,13 @@ class Language:
     def unfold_articles(self, words: Sequence[str]) -> list[str]:
         return list(words)
 
+    def is_attribute(self, word: str) -> bool:
+        return any(word in forms for values in self.attributes for forms in values)
+
+    def may_end_between(self, name: str, following: str) -> bool:
+        """Whether a caption is whole without what follows the last word of a tag's name."""
+        return True
+
     def is_syllable(self, word: str) -> bool:
         return True
 

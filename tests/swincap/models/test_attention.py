@@ -14,6 +14,7 @@ from swincap.captions.options import Options
 from swincap.models.attention.grounding import Grounding
 from swincap.models.attention.model import AttentionModel
 from swincap.models.attention.penalties import HallucinationPenalty
+from swincap.models.attention.stopping import shortened
 from swincap.search.backtracking import Hypothesis, SearchResult
 from swincap.text.bans import Bans
 from swincap.text.vocabulary import Vocabulary
@@ -37,9 +38,10 @@ def trimmed(names, confidences, written, last=0.9, banned=""):
     def text(each):
         return " ".join(vocabulary.decode(each.words))
 
-    result = Grounding(tagger_of(names, torch.eye(len(names))), vocabulary).trimmed(
+    result = shortened(
         SearchResult([hypothesis], torch.ones(len(words), 4)),
         torch.tensor(confidences),
+        Grounding(tagger_of(names, torch.eye(len(names))), vocabulary),
         lambda each: Bans(banned, "en").forbid(text(each)),
     )
     assert len(result.attention) == len(result.hypotheses[0].words)
