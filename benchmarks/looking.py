@@ -39,12 +39,12 @@ def write(
     split: str = "test",
 ) -> None:
     """The key, which says who wrote what, goes beside the table. Two equal captions are one row."""
-    paths, key = looking_set(data, split), []
+    paths, key = looking_set(data, split), list[tuple[str, str, str, bool]]()
     for model in models:
         with served(model) as caption_all:
             results = caption_all(path.read_bytes() for path in paths)
         key += [
-            [model, str(path), each.caption, each.low_confidence]
+            (model, str(path), each.caption, each.low_confidence)
             for path, each in zip(paths, results, strict=True)
         ]
     rows = sorted({(path, caption) for _, path, caption, _ in key})

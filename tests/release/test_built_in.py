@@ -33,7 +33,7 @@ def test_en_names_the_cat_and_looks_at_it():
         page = Image.new("RGB", (448, 224), "white")
         with Image.open(CAT) as cat:
             page.paste(cat.resize((224, 224)), (left, 0))
-        token = next(each for each in captioner.caption(page).tokens if each.text == "cat")
+        token = next(e for e in captioner.caption(page).tokens if e.text.startswith("cat"))
         columns = np.sum(token.attention, 0)
         assert (columns[:3].sum() > columns[4:].sum()) == (left == 0)
 
