@@ -50,6 +50,7 @@ format: $(INSTALLED) ## Format the code
 bench: $(INSTALLED) ## Measure speed beside other ways to serve each model, on a quiet machine
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+	$(BIN)/python -m benchmarks.folders
 	$(BIN)/python -m benchmarks.detailed
 	$(if $(wildcard $(DATA)/other),$(BIN)/python -m benchmarks.text $(DATA))
 

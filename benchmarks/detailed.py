@@ -21,7 +21,7 @@ from PIL import Image
 
 from benchmarks import load
 from benchmarks.gguf_files import write_gguf
-from benchmarks.intervals import print_table
+from benchmarks.intervals import median_and_range, print_table
 from swincap.bundles.store import find_model
 from swincap.bundles.vlm import VlmBundle, read_vlm_bundle
 from swincap.system.hardware import cache_folder, usable_cores
@@ -160,7 +160,7 @@ def compare(trials: dict[str, Trial], seconds: float) -> None:
         ratios = [
             ours[0] / theirs[0] for ours, theirs in zip(results["swincap"], own, strict=False)
         ]
-        spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        spread = median_and_range(ratios)
         rows.append([name, f"{rate:.2f}", f"{words:.1f}", spread])
     print_table([f"{CLIENTS} clients", "Photos a second", "Words", "swincap's ratio"], rows)
 

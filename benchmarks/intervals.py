@@ -45,6 +45,10 @@ def _ngram_counts(caption: str, references: list[str]) -> list[int]:
     return [*cooked["correct"], *cooked["guess"], closest]
 
 
+def median_and_range(ratios: Sequence[float]) -> str:
+    return f"{np.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     print()
     for cells in (header, ["---"] * len(header), *rows):

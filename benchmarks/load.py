@@ -15,9 +15,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 import psutil
 from PIL import Image
 
+PROGRAM = str(Path(sys.executable).parent / "swincap")
 SAMPLES = sorted((Path(__file__).parents[1] / "app" / "samples").glob("*.jpg"))
 _BOUNDARY = "------------------------swincap0benchmark0form"
 _PART = (
@@ -68,8 +70,7 @@ class Answer:
 
 
 def service(*flags: str) -> contextlib.AbstractContextManager[Running]:
-    program = str(Path(sys.executable).parent / "swincap")
-    return server(program, "serve", "--host", "127.0.0.1", "--drain-seconds", "0", *flags)
+    return server(PROGRAM, "serve", "--host", "127.0.0.1", "--drain-seconds", "0", *flags)
 
 
 @contextlib.contextmanager
@@ -118,6 +119,14 @@ def photos(
         )
         files.append(file.getvalue())
     return files
+
+
+def as_heic(photo: bytes) -> bytes:
+    """In tiles of 512 pixels, as an iPhone writes it."""
+    with Image.open(io.BytesIO(photo)) as image:
+        heic = pillow_heif.from_pillow(image)
+    heic.save(file := io.BytesIO(), quality=50, tile_size=512, enc_params={"preset": "superfast"})
+    return file.getvalue()
 
 
 async def send(

@@ -20,7 +20,7 @@ from swincap.errors import (
     ImageTooLargeError,
     UnsupportedFormatError,
 )
-from swincap.formats.jpeg import MAX_JPEG_SCANS, Jpeg, has_too_many_scans
+from swincap.formats.jpeg import MAX_JPEG_SCANS, Jpeg
 from swincap.formats.png import without_troublesome_chunks
 from swincap.formats.raw import RAW_SIGNATURE, RAW_SUFFIXES, Raw
 from swincap.formats.tiff import open_tiff
@@ -131,7 +131,7 @@ def open_image(data: bytes, most: int = MAX_BYTES) -> Image.Image:
             f"The {kind} image is {image.width}x{image.height}, and the limit is "
             f"{limit // 10**6} megapixels and {MAX_SIDE} a side. Scale it down."
         )
-    if kind == "JPEG" and has_too_many_scans(data):
+    if kind == "JPEG" and isinstance(image, Jpeg) and image.has_too_many_scans():
         raise ImageTooLargeError(f"The JPEG has over {MAX_JPEG_SCANS} scans. Save it again.")
     image.info[_FILE] = data
     return image

@@ -47,6 +47,9 @@ class EncoderSpec(Spec):
     file: str | None = None  # absolute, or relative to the bundle; wins over the repository
     sha256: Sha256
     cpu_precision: Literal["int8", "fp32"] = "int8"
+    # Swin's int8 graph takes GELU by its tanh form. That is faster and as near to fp32, but rounds
+    # otherwise, which would reword some captions of a bundle that was made without it.
+    tanh_gelu: bool = Field(False, exclude_if=operator.not_)
     # Given only where the architecture does not decide it.
     family: str | None = Field(None, exclude_if=lambda value: value is None)
     adapter: Adapter | None = Field(None, exclude_if=lambda value: value is None)
@@ -69,9 +72,14 @@ class EncoderSpec(Spec):
     def fingerprint(self) -> str:
         """Equal for two encoders that compute the same features, wherever their weights lie."""
         elsewhere = {"repository", "revision", "file", "adapter", "download_bytes"}
-        identity = self.model_dump_json(exclude=elsewhere)
+        identity = self.model_dump_json(exclude=elsewhere | {"tanh_gelu"})
         identity += self.adapter.sha256 if self.adapter else ""
         return hashlib.sha256(identity.encode()).hexdigest()[:16]
+
+    @property
+    def graph_name(self) -> str:
+        """Equal for two that also round those features alike, and so can share one graph."""
+        return self.fingerprint + ("-tanh" if self.tanh_gelu else "")
 
 
 class DecoderSpec(Spec):

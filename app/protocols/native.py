@@ -104,7 +104,7 @@ async def caption_batch(request: Request, query: Annotated[CaptionQuery, Query()
 
 
 @router.get("/models", responses=documented("unauthorized"))
-async def models(request: Request) -> ModelList:
+def models(request: Request) -> ModelList:  # on a thread, since it looks in the hub's cache
     """The names that `model` takes."""
     service = service_of(request)
     registry = service.registry

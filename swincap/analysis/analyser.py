@@ -16,6 +16,7 @@ from swincap.analysis.tagger import Tagger
 class Analysis:
     features: Tensor  # (cells, width), on the model's device
     tags: Tensor  # the confidence of each of the tagger's tags; empty with no tagger
+    shares: Tensor  # of the tagger's classes, from which a tag is located
     kind: Kind | None  # None with no classifier of kinds
     kind_probability: float
     domains: frozenset[Domain]  # those of adapted models that the photo lies in
@@ -35,7 +36,10 @@ class Analyser:
     @torch.inference_mode()
     def __call__(self, features: Tensor) -> Analysis:
         """One photo at a time, since a batch would alter the last bits of the confidences."""
-        tags = self.tagger(features[None])[0] if self.tagger else features.new_empty(0)
+        tags = shares = features.new_empty(1, 0)
+        if self.tagger:
+            shares = self.tagger.shares(features[None])
+            tags = self.tagger(features[None], shares)
         kind, probability = self.kinds(features) if self.kinds else (None, 0.0)
         domains = frozenset(each for each in self._domains if each.holds(features))
-        return Analysis(features, tags, kind, probability, domains)
+        return Analysis(features, tags[0], shares[0], kind, probability, domains)

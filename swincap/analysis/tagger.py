@@ -56,43 +56,47 @@ class Tagger(nn.Module):
                 key, tensor.float() if tensor.is_floating_point() else tensor, False
             )
         self._sizes: list[int] = tensors["sizes"].tolist()
+        self._probe_of, self._cell_probe_of = (
+            {tag: row for row, tag in enumerate(tags.tolist())}
+            for tags in (self.probed, self.cell_probed)
+        )
 
     def tensors(self) -> dict[str, Tensor]:
         return dict(self.named_buffers())
 
-    def beliefs(self, features: Tensor) -> Tensor:
-        """From (B, N, C), the log-odds (B, T) that each tag is the main subject."""
-        shares = self._shares(pool(features))
+    def shares(self, features: Tensor) -> Tensor:
+        """From (B, N, C), each class's share (B, R) of the classifiers' mean softmax."""
+        pooled = pool(features).to(self.weight.dtype)
+        logits = nn.functional.linear(pooled, self.weight, self.bias).float()
+        each = [part.softmax(-1) for part in logits.split(self._sizes, -1)]
+        return torch.cat(each, -1) / len(each)
+
+    def beliefs(self, features: Tensor, shares: Tensor | None = None) -> Tensor:
+        """The log-odds (B, T) that each tag is the main subject. `shares` saves finding those."""
+        shares = self.shares(features) if shares is None else shares
         sums = shares.new_zeros(len(shares), len(self.names) + 1).index_add_(1, self.tag_of, shares)
         return sums[:, :-1].logit(_LEAST_BELIEF)
 
-    def forward(self, features: Tensor) -> Tensor:
+    def forward(self, features: Tensor, shares: Tensor | None = None) -> Tensor:
         """From (B, N, C), the confidences (B, T)."""
-        logits = self.slope * self.beliefs(features) + self.intercept
+        logits = self.slope * self.beliefs(features, shares) + self.intercept
         found = pool(features).to(self.probes.dtype) @ self.probes.T
         return logits.index_add(1, self.probed, found.float()).sigmoid()
 
-    def locate(self, features: Tensor, indices: Sequence[int]) -> Tensor:
+    def locate(self, features: Tensor, shares: Tensor, indices: Sequence[int]) -> Tensor:
         """Class activation maps (Zhou et al., 2016) of one photo: a CPU row for each tag."""
-        tags = torch.tensor(indices, device=features.device)
-        taught = self.cell_probed == tags[:, None]
-        directions = taught.to(self.cell_probes.dtype) @ self.cell_probes
-        if not (known := taught.any(1, True)).all():
-            directions = directions.where(known, self._directions(features, tags))
+        directions = torch.stack([self._direction(shares, tag) for tag in indices])
         return as_maps(directions @ cells_of(features).to(directions.dtype).T).cpu()
 
-    def _directions(self, features: Tensor, tags: Tensor) -> Tensor:
-        """Of each tag's likeliest class, and of its probe."""
-        (shares,) = self._shares(pool(features[None]))
-        classes = (shares + 1e-20).expand(len(tags), -1).where(self.tag_of == tags[:, None], 0)
-        directions = self.slope[tags, None] * self.weight[classes.argmax(-1)]
-        directions = directions + (self.probed == tags[:, None]).to(self.probes.dtype) @ self.probes
-        return directions @ self.locator if self.locator.numel() else directions
-
-    def _shares(self, pooled: Tensor) -> Tensor:
-        logits = nn.functional.linear(pooled.to(self.weight.dtype), self.weight, self.bias).float()
-        each = [part.softmax(-1) for part in logits.split(self._sizes, -1)]
-        return torch.cat(each, -1) / len(each)
+    def _direction(self, shares: Tensor, tag: int) -> Tensor:
+        """Of its own cells, or else of its likeliest class and its probe."""
+        if tag in self._cell_probe_of:
+            return self.cell_probes[self._cell_probe_of[tag]]
+        likeliest = (shares + 1e-20).where(self.tag_of == tag, 0).argmax()
+        direction = self.slope[tag] * self.weight[likeliest]
+        if tag in self._probe_of:
+            direction = direction + self.probes[self._probe_of[tag]]
+        return direction @ self.locator if self.locator.numel() else direction
 
 
 def as_maps(scores: Tensor) -> Tensor:

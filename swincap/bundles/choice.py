@@ -9,19 +9,20 @@ from swincap.bundles.manifest import Head
 from swincap.bundles.reading import read_summary
 from swincap.encoders.weights import is_at_hand
 from swincap.errors import InvalidOptionError, ModelError
+from swincap.text.languages import primary_subtag
 
 
 def first_that_writes(language: str, heads: Mapping[str, Head]) -> str:
     """Of models in order of preference. A region, as in de-AT, makes no difference."""
     for name, head in heads.items():
-        if _primary(head.language) == _primary(language):
+        if primary_subtag(head.language) == primary_subtag(language):
             return name
-    known = ", ".join(sorted({_primary(each.language) for each in heads.values()}))
+    known = ", ".join(sorted({primary_subtag(each.language) for each in heads.values()}))
     raise InvalidOptionError(f"No model writes that language. The languages are: {known}.")
 
 
 def check_language(language: str, name: str, head: Head) -> None:
-    if _primary(head.language) != _primary(language):
+    if primary_subtag(head.language) != primary_subtag(language):
         raise InvalidOptionError(
             f"The model {name} writes {head.language}, and not that language. Give only one of "
             "the model and the language."
@@ -56,7 +57,3 @@ def download_bytes(head: Head) -> int | None:
     specs = filter(None, (head.encoder, head.tagger_encoder))
     sizes = [each.download_bytes for each in specs if not is_at_hand(each)]
     return None if None in sizes else sum(filter(None, sizes))
-
-
-def _primary(language: str) -> str:
-    return language.strip().lower().replace("_", "-").partition("-")[0]

@@ -124,6 +124,7 @@ def _has_later_parts(bundle: Bundle) -> bool:
         or manifest.description
         or manifest.int8_decoder
         or manifest.encoder.download_bytes is not None
+        or manifest.encoder.tanh_gelu
         or manifest.search.attribute_certainty
         or manifest.search.words_once
         or manifest.search.stop_below

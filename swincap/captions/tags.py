@@ -44,7 +44,7 @@ class AllowedTags:
             for name, value in zip(by_name, confidences[chosen].tolist(), strict=False)
         ]
         if tags and options.attention:
-            grids = grids_of(self.tagger.locate(analysis.features, chosen))
+            grids = grids_of(self.tagger.locate(analysis.features, analysis.shares, chosen))
             for tag, grid in zip(tags, grids, strict=True):
                 tag.box = box_around(grid, photo.width, photo.height)
         return tags

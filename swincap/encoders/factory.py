@@ -33,7 +33,7 @@ def open_encoder(
         from swincap.encoders.backbone import load_backbone
 
         return AmxEncoder(load_backbone(spec), f"{spec.fingerprint}-amx")
-    identity = f"{spec.fingerprint}-onnx{_EXPORT_VERSION}"
+    identity = f"{spec.graph_name}-onnx{_EXPORT_VERSION}"
     return open_export(
         cache.absolute() / "encoders" / f"{identity}.onnx",
         functools.partial(_export, spec),

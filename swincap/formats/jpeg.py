@@ -14,16 +14,21 @@ MAX_JPEG_SCANS = 256  # cameras write about 10, and each is a pass over the whol
 _SCAN = re.compile(rb"\xff\xda\0[\x08\x0a\x0c\x0e][\x01-\x04]")
 
 
-def has_too_many_scans(data: bytes) -> bool:
-    return len(_SCAN.findall(data)) > MAX_JPEG_SCANS
-
-
 class Jpeg(JpegImagePlugin.JpegImageFile):
     """Made directly, since `Image.open` would apply Pillow's pixel limit, which is below ours."""
 
     def __init__(self, data: bytes) -> None:
         super().__init__(stream := io.BytesIO(data))
         self._data, self._first_scan = data, stream.tell()
+
+    def has_too_many_scans(self) -> bool:
+        """A camera's file is not searched: a sequential scan of every channel is the only one."""
+        channels = self.layers
+        header = b"\xff\xda\0%c%c" % (6 + 2 * channels, channels)
+        is_whole = self._data.startswith(header, self._first_scan - 8 - 2 * channels)
+        if is_whole and not self.info.get("progressive"):
+            return False
+        return len(_SCAN.findall(self._data)) > MAX_JPEG_SCANS
 
     def with_end_marker(self, size: int) -> Image.Image | None:
         """Decoded, if the pixels are the same whatever follows the data. Else some are missing."""

@@ -8,7 +8,7 @@ from typing import Any
 from PIL import Image
 
 from swincap.errors import ImageTooLargeError, UnsupportedFormatError
-from swincap.formats.jpeg import Jpeg, has_too_many_scans
+from swincap.formats.jpeg import Jpeg
 
 RAW_SUFFIXES = frozenset(
     ".dng .cr2 .cr3 .crw .nef .nrw .arw .sr2 .orf .rw2 .rwl .raf .pef .srw .mrw".split()
@@ -68,10 +68,11 @@ class Raw(Image.Image):
 
         with contextlib.suppress(rawpy.LibRawError, OSError, SyntaxError):
             thumbnail = raw.extract_thumb()
-            if thumbnail.format != rawpy.ThumbFormat.JPEG or has_too_many_scans(thumbnail.data):
+            if thumbnail.format != rawpy.ThumbFormat.JPEG:
                 return None
             preview = Jpeg(thumbnail.data)
-            if not _LEAST_PREVIEW <= max(preview.size) <= 2 * max(self.size):
+            is_usable = _LEAST_PREVIEW <= max(preview.size) <= 2 * max(self.size)
+            if not is_usable or preview.has_too_many_scans():
                 return None
             preview.draft(None, self._drafted)
             preview.load()

@@ -29,8 +29,8 @@ class Host:
     _locks: dict[str, threading.Lock] = field(default_factory=dict)
 
     def encoder(self, spec: EncoderSpec) -> Encoder:
-        with self._locks.setdefault(spec.fingerprint, threading.Lock()):
-            encoder = self._encoders.get(spec.fingerprint) or open_encoder(
+        with self._locks.setdefault(spec.graph_name, threading.Lock()):
+            encoder = self._encoders.get(spec.graph_name) or open_encoder(
                 spec,
                 self.device,
                 self.cache,
@@ -38,5 +38,5 @@ class Host:
                 cuda_graphs=self.cuda_graphs,
                 threads=self.threads,
             )
-            self._encoders[spec.fingerprint] = encoder
+            self._encoders[spec.graph_name] = encoder
             return encoder

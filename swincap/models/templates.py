@@ -84,7 +84,7 @@ class Templates:
         tagger, (tag, confidence) = self._tags.tagger, self._tags.surest_thing(analysis)
         if confidence < _SURE:
             return None
-        (where,) = tagger.locate(analysis.features, [tag])
+        (where,) = tagger.locate(analysis.features, analysis.shares, [tag])
         return _Phrase(tagger.names[tag].phrase or "", confidence, where)
 
 

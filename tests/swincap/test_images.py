@@ -18,6 +18,7 @@ from tests.scenes import encoded, scene
 pillow_heif.register_heif_opener()
 FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF"]
 SAVED = {kind: encoded(scene(), kind) for kind in FORMATS}
+SCANS = b"\xff\xda\0\x08\x01\x01\0\0\0\0" * 300
 
 
 def pixels(source):
@@ -135,13 +136,19 @@ def test_a_given_pil_image_is_left_as_it_was():
         png_declaring(1, 50_000_000),
         jpeg_declaring(60000, 60000),
         SAVED["GIF"][:6] + b"\xff\xff\xff\xff" + SAVED["GIF"][10:],
-        SAVED["JPEG"][:-2] + b"\xff\xda\0\x08\x01\x01\0\0\0\0" * 300 + b"\xff\xd9",
+        encoded(scene(), "JPEG", progressive=True)[:-2] + SCANS + b"\xff\xd9",
+        SAVED["JPEG"].partition(b"\xff\xda")[0] + SCANS + b"\xff\xd9",  # one channel at a time
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_small_file_that_would_cost_too_much_is_refused_by_its_header(data):
     with pytest.raises(ImageTooLargeError):
         images.open_image(data)
+
+
+def test_scans_after_a_whole_sequential_one_are_never_decoded():
+    """Which is why they need not be counted."""
+    assert difference(SAVED["JPEG"][:-2] + SCANS + b"\xff\xd9", SAVED["JPEG"]) == 0
 
 
 @pytest.mark.parametrize(

@@ -110,6 +110,8 @@ class Builder:
         return bundle.with_manifest(plain_captions=start.manifest.plain_captions)
 
     def peoples_captions(self, then: Stage) -> list[Example]:
+        if not then.captions:
+            return []
         data = self._materials.data
         corpus = gather([data / file for file in then.captions], [], ColumnNames(), "none")
         held_out = {path.name for path in photos.pictures_in(data / "coco-originals/images")}

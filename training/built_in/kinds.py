@@ -4,7 +4,6 @@
 rewrites it in their bundles. A banner, a poster or a meme counts as a drawing.
 """
 
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -31,6 +30,7 @@ from swincap.specs import EncoderSpec
 from swincap.system.hardware import cache_folder, usable_cores
 from swincap.system.threads import map_chunks, share_cores
 from training.built_in import photos
+from training.built_in.shipping import rewrite_manifest
 from training.features.cache import FeatureCache
 
 Pooled = Callable[[Sequence[Path]], Tensor]  # (pictures, C) or (pictures, 1, C)
@@ -170,9 +170,8 @@ def rewrite_kinds(folder: Path, classifier: KindClassifier, row: str) -> None:
         file.write_bytes(in_half_precision(vars(classifier)))
     if (files := old.files | {manifest.KINDS: sha256_of(file)}) == old.files:
         return
-    version, written = str(int(old.version) + 1), folder / manifest.MANIFEST
-    fields = json.loads(written.read_bytes()) | {"files": files, "version": version}
-    written.write_text(json.dumps(fields, indent=2, ensure_ascii=False) + "\n", "utf-8")
+    version = str(int(old.version) + 1)
+    rewrite_manifest(folder, files=files, version=version)
     card = (folder / manifest.CARD).read_text("utf-8")
     card = re.sub(r"(?m)^\| For kinds: .*", lambda _: row, card)
     card = re.sub(r"(?m)^\| Version \| .*", f"| Version | {version} |", card)

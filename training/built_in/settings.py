@@ -27,11 +27,11 @@ class Source(Spec):
 
 
 class Stage(Spec):
-    """A last, short run on people's captions, among some of the photos that came before."""
+    """A second run, from the weights of the first, on its photos and any new captions."""
 
-    captions: list[str]  # files of DATA
-    sources: list[str]  # rows for the table on the card
-    replayed: int
+    captions: list[str] = []  # files of DATA, by people
+    sources: list[str] = []  # rows for the table on the card
+    replayed: int | None = None  # how many of the first run's photos, or else all
     training: dict[str, Any]
 
 

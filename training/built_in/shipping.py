@@ -30,7 +30,7 @@ def kinds_row(folder: Path) -> list[str]:
 def share_files(folder: Path, other: Path) -> None:
     """Delete those that are the same in the bundle beside it."""
     own, others = (read_summary(each).head.files for each in (folder, other))
-    _rewrite(folder, files_from=other.name)
+    rewrite_manifest(folder, files_from=other.name)
     for name, _ in own.items() & others.items():
         (folder / name).unlink()
 
@@ -39,9 +39,9 @@ def follow_tagger(folder: Path, other: Path) -> None:
     """For a bundle that takes only its tags from the other, as en-detailed does from en."""
     head, others = read_summary(folder).head, read_summary(other).head.files
     if (files := head.files | {name: others[name] for name in (TAGGER, TAGS)}) != head.files:
-        _rewrite(folder, files=files)
+        rewrite_manifest(folder, files=files)
 
 
-def _rewrite(folder: Path, **changes: object) -> None:
+def rewrite_manifest(folder: Path, **changes: object) -> None:
     fields = json.loads((folder / MANIFEST).read_bytes()) | changes
     (folder / MANIFEST).write_text(json.dumps(fields, indent=2, ensure_ascii=False) + "\n", "utf-8")

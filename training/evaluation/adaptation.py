@@ -16,6 +16,7 @@ from swincap.analysis.domain import Domain
 from swincap.bundles.bundle import Bundle
 from swincap.bundles.manifest import MOST_BASES
 from swincap.errors import InvalidOptionError
+from swincap.text.languages import primary_subtag
 from training.data.corpus import Corpus
 from training.evaluation.calibration import cluster
 from training.evaluation.inspection import Inspector
@@ -32,7 +33,7 @@ _log = logging.getLogger(__name__)
 def can_keep(start: Bundle, recipe: Recipe, language: str) -> bool:
     if not recipe.keep_base or recipe.fine_tune:
         return False
-    if language.partition("-")[0] != start.manifest.language.partition("-")[0]:
+    if primary_subtag(language) != primary_subtag(start.manifest.language):
         _log.info("%s writes another language, so it is not kept.", start.folder.name)
         return False
     if len(start.lineage) > MOST_BASES:

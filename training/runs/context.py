@@ -32,7 +32,7 @@ class RunContext:
     def open_encoder(self, spec: EncoderSpec) -> Encoder:
         if self.frozen:
             return self.frozen
-        if (key := spec.fingerprint) not in self._last_opened:
+        if (key := spec.graph_name) not in self._last_opened:
             self._last_opened.clear()
             self._last_opened[key] = open_encoder(spec, self.processes.device, self.cache)
         return self._last_opened[key]

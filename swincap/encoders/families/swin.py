@@ -54,7 +54,7 @@ class Swin(Family):
     def int8_graph(self, model: Any, spec: EncoderSpec) -> onnx.ModelProto | None:
         if not _has_whole_windows(spec.architecture, spec.preprocessing.size):
             return None
-        return swin_graph(arrays_of(model), spec.preprocessing)
+        return swin_graph(arrays_of(model), spec.preprocessing, tanh_gelu=spec.tanh_gelu)
 
 
 def _has_whole_windows(architecture: str, size: int) -> bool:

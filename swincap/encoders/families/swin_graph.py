@@ -27,10 +27,12 @@ _MOST_WINDOWS_ACROSS = 2  # to go at once: later stages' weights outweigh their 
 _MASK = np.float32(50)
 
 
-def swin_graph(weights: Mapping[str, Array], preprocessing: Preprocessing) -> onnx.ModelProto:
+def swin_graph(
+    weights: Mapping[str, Array], preprocessing: Preprocessing, *, tanh_gelu: bool = False
+) -> onnx.ModelProto:
     """For timm's weights of a Swin whose window is as wide as its last grid."""
     side, window = preprocessing.size // _PATCH, preprocessing.size // 32
-    swin = _Swin(weights, window)
+    swin = _Swin(weights, window, tanh_gelu)
     tokens, order = swin.embed(preprocessing), np.arange(side * side)
     for stage in range(_STAGES):
         if stage:
@@ -52,9 +54,10 @@ def swin_graph(weights: Mapping[str, Array], preprocessing: Preprocessing) -> on
 class _Swin(Graph):
     """Tokens are (count, channels). An order lists the grid's cell that each row holds."""
 
-    def __init__(self, weights: Mapping[str, Array], window: int) -> None:
+    def __init__(self, weights: Mapping[str, Array], window: int, tanh_gelu: bool) -> None:
         super().__init__([1, 32 * window, 32 * window, 3], pixels="uint8")
         self._weights, self._window = weights, window
+        self._gelu = functools.partial(self.op, "Gelu", approximate="tanh" if tanh_gelu else "none")
         # At the end of stage 3 a few tokens grow 20 times as large as the rest, which one int8
         # scale for them all would round away.
         depth = sum(key.startswith("layers.2.") and key.endswith("fc1.weight") for key in weights)
@@ -103,7 +106,7 @@ class _Swin(Graph):
         projections = self._normed_linear(windows, f"{name}.norm1", f"{name}.attn.qkv", parts=3)
         mixed = self.op("Attention", *projections, bias, q_num_heads=heads, kv_num_heads=heads)
         windows = self.op("Add", windows, *self._linear(mixed, f"{name}.attn.proj"))
-        active = self.op("Gelu", *self._normed_linear(windows, f"{name}.norm2", f"{name}.mlp.fc1"))
+        active = self._gelu(*self._normed_linear(windows, f"{name}.norm2", f"{name}.mlp.fc1"))
         return self.op("Add", windows, *self._linear(active, f"{name}.mlp.fc2"))
 
     def _layer(self, name: str) -> tuple[Array, Array]:

@@ -43,7 +43,8 @@ class Grounding:
         """A word that names a tag rests on that tag's logit bias too, so it shares its map."""
         if spans := list(self._mentions.spans(self._vocabulary.decode(words))):
             maps = maps.clone()
-            located = self._tagger.locate(analysis.features, [tag for tag, _ in spans])
+            tags = [tag for tag, _ in spans]
+            located = self._tagger.locate(analysis.features, analysis.shares, tags)
             for (tag, span), own in zip(spans, located, strict=True):
                 share = _MOST_OF_A_MAP * min(1, float(analysis.tags[tag]) / SEEN)
                 maps[span.start : span.stop].lerp_(own, share)

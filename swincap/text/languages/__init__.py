@@ -16,4 +16,9 @@ _LANGUAGES: dict[str, Language] = {
 
 def language_of(tag: str) -> Language:
     """For a tag such as `vi` or `vi-VN`."""
-    return _LANGUAGES.get(tag.partition("-")[0]) or Language()
+    return _LANGUAGES.get(primary_subtag(tag)) or Language()
+
+
+def primary_subtag(tag: str) -> str:
+    """`de`, of `de-AT` or of `DE_at`."""
+    return tag.strip().lower().replace("_", "-").partition("-")[0]

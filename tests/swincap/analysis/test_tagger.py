@@ -18,7 +18,7 @@ def test_a_probe_finds_a_thing_beside_the_subject_and_a_map_shows_where():
     tagger = tagger_of(NAMES, 8 * torch.eye(3), **probe)
     features = torch.eye(3)[[0, 0, 0, 1]]
     assert (tagger(features[None])[0] > 0.7).tolist() == [True, True, False]
-    maps = tagger.locate(features, [0, 1])
+    maps = tagger.locate(features, tagger.shares(features[None])[0], [0, 1])
     torch.testing.assert_close(
         maps, torch.tensor([[10, 9, 9, 5], [1, 2, 2, 6]]) / torch.tensor([[33], [11]])
     )
@@ -42,5 +42,6 @@ def test_mentions_take_the_longest_name(sentence, found):
 
 def test_a_cell_probe_takes_the_place_of_its_tags_own_map():
     taught = {"cell_probes": torch.tensor([[0.0, 0, 1]]), "cell_probed": torch.tensor([0])}
-    maps = tagger_of(NAMES, torch.eye(3), **taught).locate(torch.eye(4, 3), [0, 1])
+    tagger, features = tagger_of(NAMES, torch.eye(3), **taught), torch.eye(4, 3)
+    maps = tagger.locate(features, tagger.shares(features[None])[0], [0, 1])
     assert maps.argmax(1).tolist() == [2, 1]
