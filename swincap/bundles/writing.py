@@ -120,6 +120,7 @@ def _has_later_parts(bundle: Bundle) -> bool:
     manifest = bundle.manifest
     return bool(
         bundle.word_classifier
+        or (bundle.estimator and bundle.estimator.word_errors)
         or manifest.cross_validated
         or manifest.description
         or manifest.int8_decoder

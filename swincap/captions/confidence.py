@@ -9,18 +9,39 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from swincap.features import pool
 from swincap.search.backtracking import Hypothesis
 
 _FROM_DISK = {"strange": "novelty"}
+_WORD_ERRORS = "word_errors.weights", "word_errors.bias", "word_errors.cost"
+
+
+@dataclass(frozen=True)
+class WordErrors:
+    """A logistic regression for the chance that a word is the first false one of its sentence."""
+
+    weights: NDArray[np.float32]  # over what `WordPredictors` gives
+    bias: NDArray[np.float32]  # (V,): some words, such as "wooden", are false more than others
+    cost: float  # of a false caption, against what a longer true one is worth
+
+    def chances(self, predictors: NDArray[np.float32], words: list[int]) -> NDArray[np.float32]:
+        """That the sentence is true up to each word."""
+        logits = (predictors * self.weights).sum(-1) + self.bias[words]
+        chances: NDArray[np.float32] = np.exp(-np.logaddexp(0, logits).cumsum())
+        return chances
 
 
 @dataclass(frozen=True)
 class ConfidenceEstimator:
-    """Confidence is the caption's likely rank among dev captions, times trust in the picture."""
+    """Confidence is the caption's likely rank among dev captions, times trust in the picture.
+
+    With `word_errors`, the chance that the caption is true takes the place of its rank.
+    """
 
     centre: Tensor  # (C,): of the training photos' mean features
     prototypes: Tensor  # (P, C): the embeddings of the kinds of photo seen in training
@@ -29,14 +50,22 @@ class ConfidenceEstimator:
     rank_weights: Tensor
     photo_weights: Tensor  # (C + 1,): tell a photo from a blank, noise, a screenshot or a logo
     novelty: Tensor  # (2,): the familiarity at which trust is halved, and the width of that fall
+    word_errors: WordErrors | None = None
 
     @classmethod
     def from_tensors(cls, tensors: Mapping[str, Tensor]) -> Self:
-        return cls(**{_FROM_DISK.get(k, k): v.float() for k, v in tensors.items()})
+        own = {_FROM_DISK.get(name, name): each.float() for name, each in tensors.items()}
+        errors = None
+        if found := [own.pop(name).numpy() for name in _WORD_ERRORS if name in own]:
+            weights, bias, cost = found
+            errors = WordErrors(weights, bias, float(cost))
+        return cls(**own, word_errors=errors)
 
     def tensors(self) -> dict[str, Tensor]:
-        on_disk = {name: stored for stored, name in _FROM_DISK.items()}
-        return {on_disk.get(name, name): tensor for name, tensor in vars(self).items()}
+        on_disk, own = {name: stored for stored, name in _FROM_DISK.items()}, dict(vars(self))
+        if errors := own.pop("word_errors"):
+            own |= zip(_WORD_ERRORS, map(torch.tensor, vars(errors).values()), strict=True)
+        return {on_disk.get(name, name): tensor for name, tensor in own.items()}
 
     def embeddings(self, features: Tensor) -> Tensor:
         """From (B, N, C): the direction (B, C) in which each photo differs from the usual."""

@@ -1,7 +1,8 @@
 """From a search's back-pointers to its sentences, and the best one's maps. `beam` has shapes."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +17,10 @@ from swincap.text.vocabulary import END, PAD
 class Hypothesis(NamedTuple):
     words: list[int]  # at least one, and no special tokens
     probabilities: list[float]
+
+
+# From a photo's place in the batch and its sentences, to some of their beginnings in a new order.
+Rerank = Callable[[int, list[Hypothesis]], list[Hypothesis]]
 
 
 @dataclass(frozen=True)
@@ -33,41 +38,68 @@ class Step(NamedTuple):
     gated_attention: list[Tensor]  # for each decoder, (B, K, any), by parent; empty with no maps
 
 
+class _Path(NamedTuple):
+    hypothesis: Hypothesis
+    rows: list[int]  # of each word, in the gated attention of all steps, photos and beams
+
+
 def backtrack(
-    steppers: Sequence[Stepper], memories: Sequence[Memory], steps: list[Step], scores: Tensor
+    steppers: Sequence[Stepper],
+    memories: Sequence[Memory],
+    steps: list[Step],
+    scores: Tensor,
+    rerank: Rerank | None = None,
 ) -> list[SearchResult]:
-    scores, ranking = scores.sort(descending=True, stable=True)
-    words, log_probs, gated_attention = _follow_parents(steps, ranking)
-    maps = _maps(steppers, memories, words[:, 0], gated_attention) if gated_attention else ()
-    results = []
-    beams = zip(scores.tolist(), words.tolist(), log_probs.exp().tolist(), strict=True)
-    for photo, ranked in enumerate(beams):
-        hypotheses = [
-            Hypothesis(ids[: ids.index(END)], probabilities[: ids.index(END)])
-            for score, ids, probabilities in zip(*ranked, strict=True)
-            if math.isfinite(score)  # a tiny vocabulary cannot fill a wide beam
-        ]
-        if not hypotheses:
+    found, best_rows = [], []
+    for photo, paths in enumerate(_follow_parents(steps, scores)):
+        if not paths:
             raise FloatingPointError("The model's outputs are not finite numbers.")
-        count = len(hypotheses[0].words)
-        results.append(SearchResult(hypotheses, *(each[photo, :count] for each in maps)))
-    return results
+        hypotheses = [each for each, _ in paths]
+        found.append(rerank(photo, hypotheses) if rerank else hypotheses)
+        count = len(words := found[-1][0].words)
+        best_rows.append(next(rows[:count] for e, rows in paths if e.words[:count] == words))
+    if not steps[0].gated_attention:
+        return [*map(SearchResult, found)]
+    best, rows = (_padded(each, scores.device) for each in ([e[0].words for e in found], best_rows))
+    by_decoder = zip(*(step.gated_attention for step in steps), strict=True)
+    maps = _maps(steppers, memories, best, [torch.cat(e).flatten(0, 1)[rows] for e in by_decoder])
+    return [
+        SearchResult(hypotheses, *(each[photo, : len(hypotheses[0].words)] for each in maps))
+        for photo, hypotheses in enumerate(found)
+    ]
 
 
-def _follow_parents(steps: list[Step], beams: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
-    """Words and log-probabilities (B, K, T) of the given beams, and the first one's attention."""
-    beams = beams.clone()
-    (B, K), T = beams.shape, len(steps)
-    words, log_probs = beams.new_full((B, K, T), PAD), steps[0].log_probs.new_zeros(B, K, T)
-    gated_attention = [each.new_ones(B, T, each.shape[-1]) for each in steps[0].gated_attention]
-    for position, step in reversed(list(enumerate(steps))):
-        own, rows = beams[step.photos], torch.arange(len(step.photos), device=beams.device)
-        words[step.photos, :, position] = step.words.gather(1, own)
-        log_probs[step.photos, :, position] = step.log_probs.gather(1, own)
-        beams[step.photos] = parents = step.parents.gather(1, own)
-        for whole, part in zip(gated_attention, step.gated_attention, strict=True):
-            whole[step.photos, position] = part[rows, parents[:, 0]]
-    return words, log_probs, gated_attention
+def _follow_parents(steps: list[Step], scores: Tensor) -> list[list[_Path]]:
+    """Each photo's sentences, best first. Lists are faster to walk than such small tensors."""
+    photos, parents, words, log_probs = (
+        torch.cat([step[field] for step in steps]) for field in range(4)
+    )
+    width, rows_of = scores.shape[-1], defaultdict[int, list[int]](list)
+    for row, photo in enumerate(photos.tolist()):
+        rows_of[photo].append(row)
+    parent_at, word_at, chance_at = (each.tolist() for each in (parents, words, log_probs.exp()))
+
+    def path_to(photo: int, beam: int) -> _Path:
+        path = _Path(Hypothesis([], []), [])
+        for row in reversed(rows_of[photo]):
+            if word_at[row][beam] not in (END, PAD):
+                path.hypothesis.words.insert(0, word_at[row][beam])
+                path.hypothesis.probabilities.insert(0, chance_at[row][beam])
+                path.rows.insert(0, row * width + parent_at[row][beam])
+            beam = parent_at[row][beam]
+        return path
+
+    scores, ranking = scores.sort(descending=True, stable=True)
+    ranked = zip(scores.tolist(), ranking.tolist(), strict=True)
+    return [  # a tiny vocabulary cannot fill a wide beam
+        [path_to(photo, beam) for score, beam in zip(*own, strict=True) if math.isfinite(score)]
+        for photo, own in enumerate(ranked)
+    ]
+
+
+def _padded(rows: Sequence[list[int]], device: torch.device) -> Tensor:
+    longest = max(map(len, rows))
+    return torch.tensor([row + [PAD] * (longest - len(row)) for row in rows], device=device)
 
 
 def _maps(

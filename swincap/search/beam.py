@@ -12,7 +12,7 @@ from torch import Tensor
 
 from swincap.decoders.decoder import Memory
 from swincap.decoders.steppers import Stepper
-from swincap.search.backtracking import SearchResult, Step, backtrack, mean_over_decoders
+from swincap.search.backtracking import Rerank, SearchResult, Step, backtrack, mean_over_decoders
 from swincap.search.rules import Rules
 from swincap.specs import SearchSpec
 from swincap.text.vocabulary import END, PAD, START
@@ -51,6 +51,7 @@ def beam_search(
     *,
     tags: Tensor | None = None,
     maps: bool = True,
+    rerank: Rerank | None = None,
 ) -> list[SearchResult]:
     """Nothing here mixes two photos, so what is found for one does not depend on its batch.
 
@@ -73,7 +74,7 @@ def beam_search(
             if not len(unfinished):
                 break
             beams = beams.select(unfinished)
-    return backtrack(steppers, memories, steps, final_scores)
+    return backtrack(steppers, memories, steps, final_scores, rerank)
 
 
 def _advance(

@@ -49,9 +49,10 @@ def write_data(data, declared):
         rows.append({"file": file, "keywords": colour, "en": sentence(colour, side), "de": german})
     write_labels(declared, CAPTIONS, [*rows[0]], rows)
     judged = [
-        {"file": row["file"], "model": "en", "caption": text, "true": str(int(text == row["en"]))}
+        {"file": row["file"], "model": model, "caption": text, "false": false}
         for row in rows[-len(DEV) :]
-        for text in (row["en"], "A kite on a box.")
+        for model in ("en", "en-large")
+        for text, false in ((row["en"], ""), ("A kite on a box.", "kite box"))
     ]
     write_labels(declared, JUDGEMENTS, [*judged[0]], judged)
 
@@ -71,6 +72,8 @@ def write_settings(declared):
         else:
             english = SMALL | {"other_style": "coco-more"} if name != "de" else {"min_count": 1}
             settings["training"] |= QUICK | english
+        if name == "en":
+            settings["then"]["training"] |= QUICK | english
         (declared / f"models/{name}.toml").write_text(tomli_w.dumps(settings))
 
 
@@ -96,12 +99,13 @@ def test_every_stage_runs_and_runs_again_only_when_its_inputs_change(tmp_path):
         for name in ("en", "en-large", "de")
     )
     assert "block" in english.caption and "block" in large.caption and "Klotz" in german.caption
+    assert english.confidence > 0.5 and read_bundle(store / "en").estimator.word_errors
     assert "Klotz" in [tag.name for tag in german.tags]
     assert not (store / "de/tagger.safetensors").exists()
     assert "photos from a test | Blocks | CC0 |" in (store / "en/README.md").read_text("utf-8")
 
     file = declared / "models/en.toml"
     file.write_text(file.read_text().replace("epochs = 12", "epochs = 13"))
-    assert made("en-fast") == ["en"]
+    assert made("en-fast") == ["en", "en"]  # both of its runs
     en, fast = (read_bundle(store / name) for name in ("en", "en-fast"))
     assert en.manifest.files.items() < fast.manifest.files.items()

@@ -18,7 +18,7 @@ from swincap.bundles.store import BUILT_IN, bundles_in, is_bundle
 from swincap.specs import SearchSpec
 from swincap.system.commands import run
 from training.built_in import photos, shipping
-from training.built_in.confidence import with_judged_confidence, with_ranked_confidence
+from training.built_in.confidence import with_judged_confidence
 from training.built_in.corpus import examples_of
 from training.built_in.fast import with_fast_encoder
 from training.built_in.labels import JUDGEMENTS, read_labels
@@ -32,6 +32,7 @@ from training.data.corpus import Corpus, Example
 from training.data.photo_check import check_photos
 from training.data.readers.rows import ColumnNames
 from training.data.sources import gather
+from training.evaluation.calibration import with_ranked_confidence
 from training.recipe import Recipe, build_recipe
 from training.runs.context import RunContext
 from training.runs.plan import plan_run
@@ -42,6 +43,7 @@ program = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 _ALWAYS = {"splits": "none", "degrade": True, "keep_base": False, "clean": False}
 _PHOTOS_FOR_PROTOTYPES = 8000
+_DOUBTED = 0.2  # of the dev photos, where the settings give no threshold
 _log = logging.getLogger(__package__)
 
 
@@ -134,11 +136,13 @@ class Builder:
         inspector = self._context.inspector_of(bundle)
         paths = photos.shuffled(each.path for each in self._photos(settings, "train"))
         seen = materials.features(_encoder_of(settings)).pooled(paths[:_PHOTOS_FOR_PROTOTYPES])
-        judgements = read_labels(materials.declared.folder, JUDGEMENTS)
-        if judged := [row for row in judgements if row["model"] == name]:
-            bundle = with_judged_confidence(bundle, seen, materials.data, judged, inspector)
+        if cost := settings.error_cost:
+            judged = read_labels(materials.declared.folder, JUDGEMENTS)
+            judged = [row for row in judged if row["model"] == name]
+            bundle = with_judged_confidence(bundle, seen, materials.data, judged, inspector, cost)
         else:
-            bundle = with_ranked_confidence(bundle, seen, self.examples(settings, "dev"), inspector)
+            dev = self.examples(settings, "dev")
+            bundle = with_ranked_confidence(bundle, seen, dev, inspector, _DOUBTED)
         threshold = settings.low_confidence_below or bundle.manifest.low_confidence_below
         return bundle.with_manifest(low_confidence_below=threshold)
 
@@ -169,6 +173,8 @@ class Builder:
         card.write_text(preface.replace("<!-- sources -->", "\n".join(rows)), "utf-8")
         own = settings.model_dump(include={"version", "description", "licence"})
         recipe = Recipe(card=card, calibrate=False, encoder=_encoder_of(settings))
+        if _encoder_of(settings) == SWIN:
+            own["encoder"] = bundle.encoder.model_copy(update={"tanh_gelu": True})
         publish(bundle.with_manifest(**own), Corpus(held_out), recipe, self._context, [])
 
     def _start(self, settings: ModelSettings) -> Bundle:

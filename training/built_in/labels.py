@@ -7,7 +7,7 @@ from pathlib import Path
 
 CAPTIONS = "captions"  # one column for each language, and the keywords
 TEACHERS = "en-detailed"  # what that model wrote
-JUDGEMENTS = "judgements"  # whether an English model's caption of a dev photo is true
+JUDGEMENTS = "judgements"  # the false words in English models' captions of unseen photos
 
 
 def read_labels(folder: Path, name: str) -> list[dict[str, str]]:

@@ -43,7 +43,8 @@ class ModelSettings(Spec):
     photos: dict[str, int] = {}  # the most to take of a set, in place of the set's own number
     training: dict[str, Any] = {}  # settings of `swincap-train fit`
     then: Stage | None = None
-    search: dict[str, Any] = {}  # a change to these, or to the two below, needs no new training
+    search: dict[str, Any] = {}  # a change to these, or to the three below, needs no new training
+    error_cost: float | None = None  # as in `WordErrors`, for a model that has judgements
     templates: dict[Kind, list[str]] = {}
     low_confidence_below: float | None = None  # else it flags a fifth of the dev photos
     image_size: int | None = None  # of a model whose encoder is distilled, on that many photos:

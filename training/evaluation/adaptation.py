@@ -52,7 +52,8 @@ def adapted(
     All three hold for the encoder as it was, so they are not for one that was fine-tuned.
     """
     if start.estimator:
-        bundle = replace(bundle, estimator=replace(start.estimator, rank_weights=torch.empty(0)))
+        trust = replace(start.estimator, rank_weights=torch.empty(0), word_errors=None)
+        bundle = replace(bundle, estimator=trust)
     base = start if recipe.keep_base else start.base if recipe.self_critical else None
     if recipe.self_critical and start.domain:
         return replace(bundle, base=base, domain=start.domain)

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import torch
 from sklearn.cluster import KMeans
@@ -40,12 +39,32 @@ def calibrate(bundle: Bundle, corpus: Corpus, inspector: Inspector) -> Bundle:
     )
     if len(dev) < FEWEST_DEV_PHOTOS or not train:
         return with_doubt_of_strange_pictures(bundle, train, inspector)
-    hypotheses = inspector.search([each.path for each in dev])
-    captions = [inspector.generator.text_of(each) for each in hypotheses]
-    ranks = ranks_of(cider_of_each(captions, [e.references for e in dev], bundle.manifest.language))
-    seen, paths = inspector.pooled(each.path for each in train), [each.path for each in dev]
-    estimator, confidences = estimator_for(bundle, inspector, seen, paths, hypotheses, ranks)
-    threshold = round(float(confidences.quantile(_DOUBTED)), 3)
+    seen = inspector.pooled(each.path for each in train)
+    return with_ranked_confidence(bundle, seen, dev, inspector)
+
+
+def with_ranked_confidence(
+    bundle: Bundle,
+    train: Tensor,
+    dev: Sequence[Example],
+    inspector: Inspector,
+    doubted: float = _DOUBTED,
+) -> Bundle:
+    """A caption's likely rank by CIDEr among the dev photos'. `train` is pooled features."""
+    paths, language = [each.path for each in dev], bundle.manifest.language
+    hypotheses, unseen = inspector.search(paths), inspector.pooled(paths)
+    captions = [*map(inspector.generator.text_of, hypotheses)]
+    analyses = map(inspector.analyse, unseen.to(inspector.device))
+    estimator, confidences = fit_estimator(
+        train,
+        pooled_non_photos(inspector),
+        unseen,
+        hypotheses,
+        ranks_of(cider_of_each(captions, [each.references for each in dev], language)),
+        len(bundle.vocabulary),
+        [*map(inspector.generator.support, analyses, hypotheses)],
+    )
+    threshold = round(float(confidences.quantile(doubted)), 3)
     return replace(bundle, estimator=estimator).with_manifest(low_confidence_below=threshold)
 
 
@@ -87,25 +106,20 @@ def ranks_of(values: Sequence[float]) -> Tensor:
     return (below + level) / (2 * len(scores))
 
 
-def estimator_for(
-    bundle: Bundle,
-    inspector: Inspector,
-    train: Tensor,
-    dev: Sequence[Path],
-    hypotheses: Sequence[Hypothesis],
-    targets: Tensor,
-) -> tuple[ConfidenceEstimator, Tensor]:
-    """`train` is the pooled features of training photos."""
-    unseen = inspector.pooled(dev)
-    analyses = map(inspector.analyse, unseen.to(inspector.device))
-    return fit_estimator(
-        train,
-        inspector.pooled(map(non_photo, range(_NON_PHOTOS))),
-        unseen,
-        hypotheses,
-        targets,
-        len(bundle.vocabulary),
-        [*map(inspector.generator.support, analyses, hypotheses)],
+def pooled_non_photos(inspector: Inspector) -> Tensor:
+    return inspector.pooled(map(non_photo, range(_NON_PHOTOS)))
+
+
+def fit_trust(train: Tensor, non_photos: Tensor) -> ConfidenceEstimator:
+    """One that tells a photo from other pictures, and doubts none for being unfamiliar."""
+    unset = torch.empty(0)
+    estimator = ConfidenceEstimator(train.mean((0, 1)), unset, unset, unset, unset)
+    seen = estimator.embeddings(train)
+    return replace(
+        estimator,
+        prototypes=cluster(seen),
+        photo_weights=_separate(seen, estimator.embeddings(non_photos)),
+        novelty=torch.tensor([-1.0, 1 / _CERTAIN]),
     )
 
 
@@ -122,21 +136,15 @@ def fit_estimator(
 
     Also gives each dev photo's confidence, by weights fitted without it.
     """
-    unset = torch.empty(0)
-    estimator = ConfidenceEstimator(train.mean((0, 1)), unset, unset, unset, unset)
-    seen, unseen = estimator.embeddings(train), estimator.embeddings(dev)
-    estimator = replace(
-        estimator,
-        prototypes=cluster(seen),
-        photo_weights=_separate(seen, estimator.embeddings(non_photos)),
-    )
+    estimator = fit_trust(train, non_photos)
+    unseen = estimator.embeddings(dev)
     familiarity = estimator.familiarity(unseen)
     novelty = torch.stack([familiarity.quantile(_STRANGE), familiarity.std().clamp(min=1e-3) / 8])
     predictors = [
         estimator.predictors(embedding, hypothesis, vocabulary_size, support)
         for embedding, hypothesis, support in zip(unseen, hypotheses, supports, strict=True)
     ]
-    weights, held_out = _ridge(torch.stack(predictors), targets, seen.shape[1], vocabulary_size)
+    weights, held_out = _ridge(torch.stack(predictors), targets, unseen.shape[1], vocabulary_size)
     estimator = replace(estimator, novelty=novelty, rank_weights=weights)
     return estimator, held_out.clamp(0.01, 1) * estimator.trust(unseen)
 

@@ -57,6 +57,7 @@ def model_card(bundle: Bundle, recipe: Recipe, corpus: Corpus, bases: Sequence[B
         words=len(bundle.vocabulary.words) - len(bundle.vocabulary.punctuation),
         typed=bundle.spelling is not None,
         has_estimator=bundle.estimator is not None,
+        judged=bundle.estimator and bundle.estimator.word_errors,
         fitted=bundle.estimator and len(bundle.estimator.rank_weights),
         kept=bundle.base is not None,
         bases=bases,

@@ -19,6 +19,7 @@ from swincap.encoders.encoder import Encoder
 from swincap.errors import InvalidOptionError
 from swincap.models.attention.grounding import Grounding
 from swincap.models.attention.penalties import HallucinationPenalty, search_rules
+from swincap.models.attention.reranking import Findings, Reranker
 from swincap.models.attention.stopping import Stopping, shortened
 from swincap.search.alternatives import alternatives
 from swincap.search.backtracking import Hypothesis, SearchResult
@@ -37,7 +38,7 @@ class Generator:
         self._manifest = manifest = bundle.manifest
         self._vocabulary = vocabulary = bundle.vocabulary
         self._estimator, self._domain = bundle.estimator, bundle.domain
-        self._classifier = bundle.word_classifier
+        self._classifier, self._tagger = bundle.word_classifier, tagger
         self._language, self._bans = language_of(manifest.language), bans
         self._punctuation, folded = {*vocabulary.punctuation}, manifest.tokenizer.fold_articles
         self._speller = bundle.spelling and Speller(bundle.spelling, self._language, folded)
@@ -45,8 +46,13 @@ class Generator:
         self._shorteners: list[Grounding | Stopping] = []
         if self._grounding and manifest.search.trim_endings:
             self._shorteners.append(self._grounding)
-        if tagger and (least := manifest.search.stop_below):
-            self._shorteners.append(Stopping(tagger.names, vocabulary, self._language, least))
+        self._reranker = None
+        if self._grounding:
+            reading = self._grounding.mentions, vocabulary, self._language
+            if least := manifest.search.stop_below:
+                self._shorteners.append(Stopping(*reading, least))
+            if errors := self._estimator and self._estimator.word_errors:
+                self._reranker = Reranker(errors, *reading)
         self._penalty = None
         if tagger and manifest.search.caution:
             self._penalty = HallucinationPenalty(tagger, vocabulary, manifest.search.caution)
@@ -93,6 +99,7 @@ class Generator:
             penalties,
             tags=tags,
             maps=options.attention,
+            rerank=self._reranker and functools.partial(self._reranked, analyses),
         )
         for shortener in self._shorteners:
             pairs = zip(found, tags.cpu(), strict=True)
@@ -122,6 +129,16 @@ class Generator:
     def support(self, analysis: Analysis, hypothesis: Hypothesis) -> list[float]:
         """How well the photo's tags agree with a sentence, for the confidence estimator."""
         return self._grounding.support(analysis.tags, hypothesis.words) if self._grounding else []
+
+    def _reranked(
+        self, analyses: Sequence[Analysis], photo: int, hypotheses: list[Hypothesis]
+    ) -> list[Hypothesis]:
+        assert self._reranker
+        return self._reranker(hypotheses, self._findings(analyses[photo]))
+
+    def _findings(self, analysis: Analysis) -> Findings:
+        assert self._tagger and self._estimator
+        return Findings.of(analysis, self._tagger, self._estimator)
 
     def _classifier_for(self, analysis: Analysis) -> WordClassifier | None:
         """It knows nothing of photos outside an adapted model's domain."""
@@ -176,6 +193,8 @@ class Generator:
             return estimator(analysis.features, hypothesis, size, support, familiar=familiar)
         if estimator and not familiar:
             trust = float(estimator.trust(estimator.embeddings(analysis.features[None])))
+        if self._reranker:
+            return self._reranker.chance(hypothesis, self._findings(analysis)) * trust
         if self._classifier_for(analysis):
             # Its probabilities were fitted on held-out photos, so their product is the chance that
             # every word is right.

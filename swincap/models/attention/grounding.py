@@ -23,7 +23,7 @@ class Grounding:
 
     def __init__(self, tagger: Tagger, vocabulary: Vocabulary) -> None:
         self._tagger, self._vocabulary = tagger, vocabulary
-        self._mentions = Mentions(tagger.names)
+        self.mentions = Mentions(tagger.names)
         self._things = torch.tensor([each.phrase is not None for each in tagger.names])
 
     def support(self, confidences: Tensor, words: Sequence[int]) -> list[float]:
@@ -32,7 +32,7 @@ class Grounding:
         """
         confidences = confidences.cpu()
         named = torch.zeros_like(self._things)
-        mentioned = list(self._mentions(self._vocabulary.decode(words)))
+        mentioned = list(self.mentions(self._vocabulary.decode(words)))
         named[mentioned] = True
         said = confidences[named & self._things].tolist() or [0.0]
         unsaid = float(confidences.masked_fill(named | ~self._things, 0).max())
@@ -41,7 +41,7 @@ class Grounding:
 
     def evidence(self, maps: Tensor, analysis: Analysis, words: Sequence[int]) -> Tensor:
         """A word that names a tag rests on that tag's logit bias too, so it shares its map."""
-        if spans := list(self._mentions.spans(self._vocabulary.decode(words))):
+        if spans := list(self.mentions.spans(self._vocabulary.decode(words))):
             maps = maps.clone()
             tags = [tag for tag, _ in spans]
             located = self._tagger.locate(analysis.features, analysis.shares, tags)
@@ -55,7 +55,7 @@ class Grounding:
         words, names = self._vocabulary.decode(hypothesis.words), self._tagger.names
         things = [
             (tag, span)
-            for tag, span in self._mentions.spans(words)
+            for tag, span in self.mentions.spans(words)
             if all(w in English.function_words or w.endswith("ing") for w in words[span.stop :][:1])
         ]
         end = len(words)

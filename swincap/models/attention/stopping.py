@@ -2,13 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from torch import Tensor
 
 from swincap.analysis.mentions import Mentions
-from swincap.analysis.tagger import TagName
 from swincap.models.attention.grounding import Grounding
+from swincap.models.attention.phrases import phrases_of
 from swincap.search.backtracking import Hypothesis, SearchResult
 from swincap.text.languages.language import Language
 from swincap.text.spelling import is_stop, is_word
@@ -18,35 +18,27 @@ _BARE = 0.2  # of the usual support is enough, where stopping would leave a labe
 
 
 class Stopping:
-    """A phrase runs from the end of one tag's name to the end of another, as "on a table" does.
+    """For a model with no judged captions to fit a `Reranker` on.
 
-    Its support is the product of the probabilities of its words, function words apart, and of the
-    confidence of the least sure tag that it names. The first phrase is always kept.
+    A phrase's support is the product of the probabilities of its words, function words apart, and
+    of the confidence of the least sure tag that it names. The first phrase is always kept.
     """
 
     def __init__(
-        self, names: Sequence[TagName], vocabulary: Vocabulary, language: Language, least: float
+        self, mentions: Mentions, vocabulary: Vocabulary, language: Language, least: float
     ) -> None:
-        self._mentions, self._vocabulary = Mentions(names), vocabulary
+        self._mentions, self._vocabulary = mentions, vocabulary
         self._language, self._least = language, least
 
     def places_to_keep(self, hypothesis: Hypothesis, confidences: Tensor) -> list[int]:
         words, language = self._vocabulary.decode(hypothesis.words), self._language
+        named, ends = phrases_of(words, self._mentions, language)
         # A colour's tag is of the main thing alone, so it says nothing of a phrase.
-        named = [
-            e for e in self._mentions.spans(words) if not language.is_attribute(words[e[1][-1]])
-        ]
-        ends = [
-            span.stop
-            for _, span in named
-            if span.stop < len(words)
-            and is_word(words[span.stop])
-            and language.may_end_between(words[span.stop - 1], words[span.stop])
-        ]
+        named = [(tag, span) for tag, span in named if not language.is_attribute(words[span[-1]])]
         content = [
             n for n, e in enumerate(words) if is_word(e) and e not in language.function_words
         ]
-        for start, end in itertools.pairwise([*ends, len(words)]):
+        for start, end in itertools.pairwise(ends):
             support = math.prod(hypothesis.probabilities[n] for n in content if start <= n < end)
             tags = [float(confidences[tag]) for tag, span in named if start <= span.start < end]
             is_bare = sum(n < start for n in content) < 2

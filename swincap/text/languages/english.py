@@ -23,6 +23,7 @@ class English(Language):
         "through near next beside behind between across along around against towards toward "
         "during atop among very".split()
     )
+    fillers = frozenset("close up group couple pile bunch".split())
     gendered = (("man", "woman", "person"), ("men", "women", "people"), ("boy", "girl", "child"))
     attributes = (
         values_of("red orange yellow green blue purple pink brown/tan black white gray/grey"),

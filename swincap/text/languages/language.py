@@ -1,5 +1,6 @@
 """A language's rules. The defaults suit any language."""
 
+import functools
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -7,6 +8,8 @@ from typing import ClassVar
 class Language:
     # Closed classes of words, which any sentence needs. Empty where they are not known.
     function_words: ClassVar[frozenset[str]] = frozenset()
+    # Other words that tell nothing of a picture, as in "a close up of".
+    fillers: ClassVar[frozenset[str]] = frozenset()
     # Whether each word must be a syllable that `is_syllable` allows.
     syllabic: ClassVar[bool] = False
     # A masculine word, its feminine, and the word that says neither.
@@ -33,7 +36,11 @@ class Language:
         return list(words)
 
     def is_attribute(self, word: str) -> bool:
-        return any(word in forms for values in self.attributes for forms in values)
+        return word in self._attribute_words
+
+    @functools.cached_property
+    def _attribute_words(self) -> set[str]:
+        return {word for values in self.attributes for forms in values for word in forms}
 
     def may_end_between(self, name: str, following: str) -> bool:
         """Whether a caption is whole without what follows the last word of a tag's name."""

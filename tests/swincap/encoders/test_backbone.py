@@ -46,16 +46,16 @@ def test_weights_load_at_another_image_size(architecture, cells, tmp_path):
     assert load_backbone(spec)(torch.zeros(1, 128, 128, 3, dtype=torch.uint8)).shape[1] == cells
 
 
-@pytest.mark.parametrize("size", [128, 224])
+@pytest.mark.parametrize(("size", "tanh"), [(128, False), (224, True)])
 @torch.no_grad()
-def test_the_int8_swin_graph_computes_what_timm_does(size, tmp_path):
+def test_the_int8_swin_graph_computes_what_timm_does(size, tanh, tmp_path):
     torch.manual_seed(0)
     name, preprocessing = "swin_tiny_patch4_window7_224", Preprocessing(size=size)
     backbone = Backbone(name, preprocessing).eval()
     for key, weights in backbone.model.named_parameters():  # timm's zeros would hide a mistake
         weights += torch.randn_like(weights) * (2 if "table" in key else 0.2 * (weights.ndim == 1))
     safetensors.torch.save_file(backbone.model.state_dict(), file := tmp_path / "w.safetensors")
-    source = {"file": str(file), "sha256": sha256_of(file)}
+    source = {"file": str(file), "sha256": sha256_of(file), "tanh_gelu": tanh}
     export(
         EncoderSpec(architecture=name, preprocessing=preprocessing, **source), tmp_path / "graph"
     )

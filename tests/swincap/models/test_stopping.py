@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from swincap.analysis.mentions import Mentions
 from swincap.analysis.tagger import TagName
 from swincap.models.attention.stopping import Stopping
 from swincap.search.backtracking import Hypothesis
@@ -27,9 +28,8 @@ def test_a_caption_ends_before_its_first_guess_and_is_still_whole(language, writ
     """A word with a question mark is an unlikely one."""
     words = written.replace("?", "").split()
     vocabulary, chances = Vocabulary(words), [0.1 if "?" in w else 0.9 for w in written.split()]
-    stopping = Stopping(
-        [TagName(name=name) for name in TAGS], vocabulary, language_of(language), 0.2
-    )
+    mentions = Mentions([TagName(name=name) for name in TAGS])
+    stopping = Stopping(mentions, vocabulary, language_of(language), 0.2)
     hypothesis = Hypothesis(vocabulary.encode(words), chances)
     places = stopping.places_to_keep(hypothesis, torch.tensor([*TAGS.values()]))
     assert " ".join(words[place] for place in places) == kept

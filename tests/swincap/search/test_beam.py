@@ -5,6 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from swincap.search.backtracking import Hypothesis
 from swincap.search.beam import beam_search
 from swincap.specs import SearchSpec
 from swincap.text.vocabulary import END, PAD, START, UNKNOWN
@@ -75,6 +76,23 @@ def test_maps_and_probabilities_are_the_winning_beams_own(shape, seed, width):
         torch.testing.assert_close(found.attention, attention[:-1], atol=1e-5, rtol=0)
         expected = log_probs[range(len(words)), words].exp().tolist()
         assert probabilities == pytest.approx(expected, abs=1e-4)
+
+
+@quick
+@given(shapes, seeds)
+def test_a_reranked_and_shortened_sentence_has_its_own_maps(shape, seed):
+    def last_and_halved(_, found):
+        return [Hypothesis(*(part[: (len(part) + 1) // 2] for part in found[-1]))]
+
+    decoder, features = random_model(shape, seed, photos=3)
+    spec = SearchSpec(beam_size=4, max_length=10, length_penalty=1.5)
+    plain, reranked = (
+        beam_search([decoder], features, spec, rerank=each) for each in (None, last_and_halved)
+    )
+    for grid, before, after in zip(features, plain, reranked, strict=True):
+        assert after.hypotheses == last_and_halved(0, before.hypotheses)
+        _, attention = read(decoder, grid[None], after.hypotheses[0].words)
+        torch.testing.assert_close(after.attention, attention[:-1], atol=1e-5, rtol=0)
 
 
 def test_evidence_is_what_each_cell_adds_to_the_logit():
