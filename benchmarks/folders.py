@@ -19,14 +19,18 @@ from benchmarks.speed import BUSY, measure
 _A_FOLDER = 250
 
 
-def folder_run(files: Sequence[bytes], count: int) -> tuple[float, float, list[float]]:
+def _flags(model: str) -> list[str]:
+    return ["--device", "cpu", "--model", model]
+
+
+def folder_run(model: str, files: Sequence[bytes], count: int) -> tuple[float, float, list[float]]:
     """Its seconds from start to exit, the share of the cores in use, and its MB as it went."""
     with tempfile.TemporaryDirectory() as folder:
         for number, file in zip(range(count), itertools.cycle(files)):
             path = Path(folder, f"photos/{number // _A_FOLDER}/IMG_{number:05}.jpg")
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(file)
-        command = [load.PROGRAM, "caption", "photos", "--output", "out.csv", "--device", "cpu"]
+        command = [load.PROGRAM, "caption", "photos", "--output", "out.csv", *_flags(model)]
         start, _, resident = time.monotonic(), psutil.cpu_percent(), []
         with psutil.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as process:
             while process.poll() is None:
@@ -41,9 +45,10 @@ def folder_run(files: Sequence[bytes], count: int) -> tuple[float, float, list[f
 def main(
     photos: Annotated[list[int] | None, typer.Option(help="Else 2000 and 20000.")] = None,
     seconds: Annotated[float, typer.Option(help="Of the service, before and after each.")] = 15,
+    model: str = "en",
 ) -> None:
     files, rows = load.photos(64), []
-    with load.service("--device", "cpu") as service:
+    with load.service(*_flags(model)) as service:
 
         def rate() -> float:
             with service.awake():
@@ -51,7 +56,7 @@ def main(
 
         after = rate()
         for count in photos or (2000, 20_000):
-            before, (took, busy, resident), after = after, folder_run(files, count), rate()
+            before, (took, busy, resident), after = after, folder_run(model, files, count), rate()
             half, ratio = len(resident) // 2, count / took / ((before + after) / 2)
             peaks = f"{max(resident[:half]):.0f}, {max(resident[half:]):.0f}"
             figures = f"{took:.0f}", f"{count / took:.1f}", f"{ratio:.2f}", f"{busy:.0f}%", peaks

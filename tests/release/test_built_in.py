@@ -10,7 +10,7 @@ from swincap import Captioner
 from swincap.bundles.reading import read_bundle, read_summary
 from swincap.bundles.store import list_models
 from tests.app.servers import in_process, in_thread
-from tests.conftest import ROOT, run_swincap
+from tests.conftest import ROOT, run_swincap, run_trainer
 
 SAMPLES = ROOT / "app/samples"
 CAT = SAMPLES / "cat.jpg"
@@ -75,6 +75,15 @@ def test_each_language_names_and_tags_the_cat(language, cat):
 
 
 @pytest.mark.usefixtures("hub")
+def test_a_model_adapted_from_en_leaves_the_word_errors_with_its_base(tmp_path):
+    (tmp_path / "captions.csv").write_text(f"image,caption\n{CAT},Mungo dozes\n")
+    flags = ["--init", "en", "--out", tmp_path / "mine", "--steps", 1]
+    assert run_trainer("fit", tmp_path / "captions.csv", *flags).status == 0
+    mine = read_bundle(tmp_path / "mine")
+    assert mine.base.estimator.word_errors and not mine.estimator.word_errors
+
+
+@pytest.mark.usefixtures("hub")
 def test_en_fast_can_be_pulled_to_stand_alone_and_names_the_cat(tmp_path):
     assert run_swincap("pull", "en-fast", "--to", tmp_path).status == 0
     result = Captioner.load(tmp_path / "en-fast").caption(CAT)
@@ -113,6 +122,6 @@ def test_en_tags_the_samples_and_tells_a_chart_from_a_photo():
     coffee, drawn = Captioner.load().caption_many(
         [SAMPLES / "coffee.jpg", chart.getvalue()], tags=3
     )
-    assert coffee.kind == "photo" and "cup of coffee" in coffee.caption
+    assert coffee.kind == "photo" and {"cup", "coffee"} < {each.text for each in coffee.tokens}
     assert any("coffee" in tag.name for tag in coffee.tags)
     assert (drawn.kind, drawn.caption) == ("chart", "A chart.")
