@@ -138,7 +138,7 @@ def compare(
             with others[case.clients].awake():
                 own.theirs.append(measure(others[case.clients], *asked))
             with service.awake():
-                own.spent.subtract(stage_seconds(service))  # type: ignore[arg-type]
+                own.spent.subtract(stage_seconds(service))
                 own.ours.append(measure(service, *asked))
                 own.spent.update(stage_seconds(service))
     return found

@@ -71,9 +71,7 @@ def backtrack(
 
 def _follow_parents(steps: list[Step], scores: Tensor) -> list[list[_Path]]:
     """Each photo's sentences, best first. Lists are faster to walk than such small tensors."""
-    photos, parents, words, log_probs = (
-        torch.cat([step[field] for step in steps]) for field in range(4)
-    )
+    photos, parents, words, log_probs = map(torch.cat, zip(*(e[:4] for e in steps), strict=True))
     width, rows_of = scores.shape[-1], defaultdict[int, list[int]](list)
     for row, photo in enumerate(photos.tolist()):
         rows_of[photo].append(row)

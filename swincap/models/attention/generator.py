@@ -99,7 +99,7 @@ class Generator:
             penalties,
             tags=tags,
             maps=options.attention,
-            rerank=self._reranker and functools.partial(self._reranked, analyses),
+            rerank=functools.partial(self._reranked, analyses) if self._reranker else None,
         )
         for shortener in self._shorteners:
             pairs = zip(found, tags.cpu(), strict=True)
