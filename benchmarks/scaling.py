@@ -26,6 +26,7 @@ from training.evaluation.captioning import Evaluator
 
 _LESS = {"coco-40k": 3500, "flickr8k": 500, "coco-more": 500}
 _TRAINING = {"epochs": 2, "batch_size": 96}
+_SEARCH = {"stop_below": 0.15}  # in place of a reranker, which would need judgements of each run
 
 
 class _WithTheBuiltInTagger(Materials):
@@ -54,7 +55,7 @@ def main(
         for part in share or [0.25, 0.5, 1]:
             most = {k: round(part * n) for k, n in Counter(e.source for e in varied).items()}
             changes = {"photos": most | _LESS, "training": whole.training | _TRAINING}
-            settings = whole.model_copy(update=changes)
+            settings = whole.model_copy(update=changes | {"search": whole.search | _SEARCH})
             bundle = as_served(builder.trained("en", settings), settings)
             evaluator = Evaluator(context.model_of(bundle))
             sets = builder.examples(whole, "dev"), coco_originals(data, "dev")
