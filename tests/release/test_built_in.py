@@ -1,4 +1,5 @@
 import io
+import shutil
 import unicodedata
 
 import numpy as np
@@ -76,7 +77,8 @@ def test_each_language_names_and_tags_the_cat(language, cat):
 
 @pytest.mark.usefixtures("hub")
 def test_a_model_adapted_from_en_leaves_the_word_errors_with_its_base(tmp_path):
-    (tmp_path / "captions.csv").write_text(f"image,caption\n{CAT},Mungo dozes\n")
+    shutil.copy(CAT, tmp_path)
+    (tmp_path / "captions.csv").write_text("image,caption\ncat.jpg,Mungo dozes\n")
     flags = ["--init", "en", "--out", tmp_path / "mine", "--steps", 1]
     assert run_trainer("fit", tmp_path / "captions.csv", *flags).status == 0
     mine = read_bundle(tmp_path / "mine")
