@@ -1,6 +1,5 @@
 """A folder run beside the service on the same photos, and then on ten times as many."""
 
-import itertools
 import subprocess
 import sys
 import tempfile
@@ -16,8 +15,6 @@ from benchmarks import load
 from benchmarks.intervals import print_table
 from benchmarks.speed import BUSY, measure
 
-_A_FOLDER = 250
-
 
 def _flags(model: str) -> list[str]:
     return ["--device", "cpu", "--model", model]
@@ -26,10 +23,7 @@ def _flags(model: str) -> list[str]:
 def folder_run(model: str, files: Sequence[bytes], count: int) -> tuple[float, float, list[float]]:
     """Its seconds from start to exit, the share of the cores in use, and its MB as it went."""
     with tempfile.TemporaryDirectory() as folder:
-        for number, file in zip(range(count), itertools.cycle(files)):
-            path = Path(folder, f"photos/{number // _A_FOLDER}/IMG_{number:05}.jpg")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(file)
+        load.write_album(Path(folder, "photos"), files, count)
         command = [load.PROGRAM, "caption", "photos", "--output", "out.csv", *_flags(model)]
         start, _, resident = time.monotonic(), psutil.cpu_percent(), []
         with psutil.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as process:

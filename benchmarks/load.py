@@ -26,6 +26,7 @@ _PART = (
     f'--{_BOUNDARY}\r\nContent-Disposition: form-data; name="image"; filename="a.jpg"\r\n\r\n'
 ).encode()
 _END = f"\r\n--{_BOUNDARY}--\r\n".encode()
+_A_FOLDER = 250  # photos
 _serials = itertools.count()
 
 
@@ -119,6 +120,15 @@ def photos(
         )
         files.append(file.getvalue())
     return files
+
+
+def write_album(folder: Path, files: Sequence[bytes], count: int) -> list[Path]:
+    """That many JPEG files in subfolders, as a camera leaves them. `files` take turns."""
+    paths = [folder / f"{n // _A_FOLDER}/IMG_{n:05}.jpg" for n in range(count)]
+    for path, file in zip(paths, itertools.cycle(files)):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(file)
+    return paths
 
 
 def as_heic(photo: bytes) -> bytes:

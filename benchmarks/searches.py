@@ -7,13 +7,13 @@ photos alone. A hit is a sidecar whose description or keywords hold the word or 
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import typer
 from lxml import etree
 
+from benchmarks import load
 from benchmarks.intervals import print_table
 from training.built_in.photos import rows_of
 
@@ -32,8 +32,7 @@ def main(data: Path, split: str = "test", model: str = "en") -> None:
         copies = [Path(folder, f"{n}{Path(row['file']).suffix}") for n, row in enumerate(rows)]
         for row, copy in zip(rows, copies, strict=True):
             shutil.copyfile(data / row["file"], copy)
-        program = Path(sys.executable).with_name("swincap")
-        subprocess.run([program, "caption", folder, "--model", model, *_FLAGS], check=True)
+        subprocess.run([load.PROGRAM, "caption", folder, "--model", model, *_FLAGS], check=True)
         texts = [_searched_text(Path(f"{copy}.xmp")) for copy in copies]
     table, totals = [], [0, 0, 0]
     for word in SEARCHES:

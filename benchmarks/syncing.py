@@ -26,7 +26,7 @@ from swincap.captions.options import Options
 from swincap.model import caption_all
 from swincap.system.threads import share_cores
 
-_CHANGED, _A_FOLDER, _ROUNDS = 10, 250, 5
+_CHANGED, _ROUNDS = 10, 5
 _CAPTIONING = "app.folders.captioning.caption_all"
 _FINDS = (["-exec", "stat", "-c", "%n %s %Y", "{}", "+"], ["-printf", "%p %s %T@\n"])
 
@@ -66,10 +66,7 @@ def main(photos: int = 50_000) -> None:
     assert isinstance(result, Caption)
     rows, clock = [], itertools.count(2 * 10**9)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        paths = [Path(f"photos/{n // _A_FOLDER}/IMG_{n:05}.jpg") for n in range(photos)]
-        for path in paths:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(file)
+        paths = load.write_album(Path("photos"), [file], photos)
         names: list[FormatName] = ["csv", "jsonl", "xmp"]
         for name in names:
             with (
