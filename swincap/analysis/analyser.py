@@ -16,6 +16,7 @@ from swincap.analysis.tagger import Tagger
 class Analysis:
     features: Tensor  # (cells, width), on the model's device
     tags: Tensor  # the confidence of each of the tagger's tags; empty with no tagger
+    beliefs: Tensor  # the log-odds that each is the main subject
     shares: Tensor  # of the tagger's classes, from which a tag is located
     kind: Kind | None  # None with no classifier of kinds
     kind_probability: float
@@ -36,10 +37,11 @@ class Analyser:
     @torch.inference_mode()
     def __call__(self, features: Tensor) -> Analysis:
         """One photo at a time, since a batch would alter the last bits of the confidences."""
-        tags = shares = features.new_empty(1, 0)
+        tags = beliefs = shares = features.new_empty(1, 0)
         if self.tagger:
             shares = self.tagger.shares(features[None])
-            tags = self.tagger(features[None], shares)
+            beliefs = self.tagger.beliefs(features[None], shares)
+            tags = self.tagger(features[None], beliefs)
         kind, probability = self.kinds(features) if self.kinds else (None, 0.0)
         domains = frozenset(each for each in self._domains if each.holds(features))
-        return Analysis(features, tags[0], shares[0], kind, probability, domains)
+        return Analysis(features, tags[0], beliefs[0], shares[0], kind, probability, domains)

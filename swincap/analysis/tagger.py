@@ -77,26 +77,30 @@ class Tagger(nn.Module):
         sums = shares.new_zeros(len(shares), len(self.names) + 1).index_add_(1, self.tag_of, shares)
         return sums[:, :-1].logit(_LEAST_BELIEF)
 
-    def forward(self, features: Tensor, shares: Tensor | None = None) -> Tensor:
-        """From (B, N, C), the confidences (B, T)."""
-        logits = self.slope * self.beliefs(features, shares) + self.intercept
+    def forward(self, features: Tensor, beliefs: Tensor | None = None) -> Tensor:
+        """From (B, N, C), the confidences (B, T). `beliefs` saves finding those."""
+        beliefs = self.beliefs(features) if beliefs is None else beliefs
+        logits = self.slope * beliefs + self.intercept
         found = pool(features).to(self.probes.dtype) @ self.probes.T
         return logits.index_add(1, self.probed, found.float()).sigmoid()
 
     def locate(self, features: Tensor, shares: Tensor, indices: Sequence[int]) -> Tensor:
         """Class activation maps (Zhou et al., 2016) of one photo: a CPU row for each tag."""
         directions = torch.stack([self._direction(shares, tag) for tag in indices])
+        if self.locator.numel():
+            directions = directions @ self.locator
+        for row, tag in enumerate(indices):
+            if tag in self._cell_probe_of:  # boxes have shown which cells are its own
+                directions[row] = self.cell_probes[self._cell_probe_of[tag]]
         return as_maps(directions @ cells_of(features).to(directions.dtype).T).cpu()
 
     def _direction(self, shares: Tensor, tag: int) -> Tensor:
-        """Of its own cells, or else of its likeliest class and its probe."""
-        if tag in self._cell_probe_of:
-            return self.cell_probes[self._cell_probe_of[tag]]
+        """Of its likeliest class and its probe."""
         likeliest = (shares + 1e-20).where(self.tag_of == tag, 0).argmax()
         direction = self.slope[tag] * self.weight[likeliest]
         if tag in self._probe_of:
             direction = direction + self.probes[self._probe_of[tag]]
-        return direction @ self.locator if self.locator.numel() else direction
+        return direction
 
 
 def as_maps(scores: Tensor) -> Tensor:

@@ -29,8 +29,10 @@ class Host:
     _locks: dict[str, threading.Lock] = field(default_factory=dict)
 
     def encoder(self, spec: EncoderSpec) -> Encoder:
-        with self._locks.setdefault(spec.graph_name, threading.Lock()):
-            encoder = self._encoders.get(spec.graph_name) or open_encoder(
+        is_eager = self.reference or self.device.type == "cuda"
+        key = spec.fingerprint if is_eager else spec.graph_name
+        with self._locks.setdefault(key, threading.Lock()):
+            encoder = self._encoders.get(key) or open_encoder(
                 spec,
                 self.device,
                 self.cache,
@@ -38,5 +40,5 @@ class Host:
                 cuda_graphs=self.cuda_graphs,
                 threads=self.threads,
             )
-            self._encoders[spec.graph_name] = encoder
+            self._encoders[key] = encoder
             return encoder

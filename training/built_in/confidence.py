@@ -49,7 +49,7 @@ def with_judged_confidence(
         by_photo[row["file"]].append(row)
     for file, own in by_photo.items():
         analysis = inspector.analyse(inspector.features([data / file])[0])
-        findings = Findings.of(analysis, tagger, estimator)
+        findings = Findings.of(analysis, estimator)
         captions = [_ids_of(bundle, row["caption"]) for row in own]
         for row, hypothesis in zip(own, _read(bundle, captions, analysis), strict=True):
             if UNKNOWN in hypothesis.words:

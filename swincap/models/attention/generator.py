@@ -38,7 +38,7 @@ class Generator:
         self._manifest = manifest = bundle.manifest
         self._vocabulary = vocabulary = bundle.vocabulary
         self._estimator, self._domain = bundle.estimator, bundle.domain
-        self._classifier, self._tagger = bundle.word_classifier, tagger
+        self._classifier = bundle.word_classifier
         self._language, self._bans = language_of(manifest.language), bans
         self._punctuation, folded = {*vocabulary.punctuation}, manifest.tokenizer.fold_articles
         self._speller = bundle.spelling and Speller(bundle.spelling, self._language, folded)
@@ -133,12 +133,8 @@ class Generator:
     def _reranked(
         self, analyses: Sequence[Analysis], photo: int, hypotheses: list[Hypothesis]
     ) -> list[Hypothesis]:
-        assert self._reranker
-        return self._reranker(hypotheses, self._findings(analyses[photo]))
-
-    def _findings(self, analysis: Analysis) -> Findings:
-        assert self._tagger and self._estimator
-        return Findings.of(analysis, self._tagger, self._estimator)
+        assert self._reranker and self._estimator
+        return self._reranker(hypotheses, Findings.of(analyses[photo], self._estimator))
 
     def _classifier_for(self, analysis: Analysis) -> WordClassifier | None:
         """It knows nothing of photos outside an adapted model's domain."""
@@ -193,8 +189,8 @@ class Generator:
             return estimator(analysis.features, hypothesis, size, support, familiar=familiar)
         if estimator and not familiar:
             trust = float(estimator.trust(estimator.embeddings(analysis.features[None])))
-        if self._reranker:
-            return self._reranker.chance(hypothesis, self._findings(analysis)) * trust
+        if estimator and self._reranker:
+            return self._reranker.chance(hypothesis, Findings.of(analysis, estimator)) * trust
         if self._classifier_for(analysis):
             # Its probabilities were fitted on held-out photos, so their product is the chance that
             # every word is right.

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from swincap.analysis.analyser import Analysis
 from swincap.analysis.mentions import Mentions
-from swincap.analysis.tagger import Tagger
 from swincap.captions.confidence import ConfidenceEstimator, WordErrors
 from swincap.models.attention.phrases import Phrases, phrases_of
 from swincap.search.backtracking import Hypothesis
@@ -32,11 +31,10 @@ class Findings(NamedTuple):
     familiarity: float
 
     @classmethod
-    def of(cls, analysis: Analysis, tagger: Tagger, estimator: ConfidenceEstimator) -> Self:
-        features = analysis.features[None]
-        beliefs = tagger.beliefs(features, analysis.shares[None])[0].sigmoid()
-        familiarity = float(estimator.familiarity(estimator.embeddings(features)))
-        return cls(analysis.tags.cpu().numpy(), beliefs.cpu().numpy(), familiarity)
+    def of(cls, analysis: Analysis, estimator: ConfidenceEstimator) -> Self:
+        familiarity = float(estimator.familiarity(estimator.embeddings(analysis.features[None])))
+        tags, beliefs = (e.cpu().numpy() for e in (analysis.tags, analysis.beliefs.sigmoid()))
+        return cls(tags, beliefs, familiarity)
 
 
 class WordPredictors:

@@ -46,7 +46,7 @@ def test_weights_load_at_another_image_size(architecture, cells, tmp_path):
     assert load_backbone(spec)(torch.zeros(1, 128, 128, 3, dtype=torch.uint8)).shape[1] == cells
 
 
-@pytest.mark.parametrize(("size", "tanh"), [(128, False), (224, True)])
+@pytest.mark.parametrize(("size", "tanh"), [(224, False), (128, True)])
 @torch.no_grad()
 def test_the_int8_swin_graph_computes_what_timm_does(size, tanh, tmp_path):
     torch.manual_seed(0)
