@@ -95,7 +95,9 @@ class Decoder(nn.Module, ABC):
 
     def memory_of(self, features: Tensor, tags: Tensor | None = None) -> Memory:
         """From (B, N, C) features. `tags` saves running a tagger that has already run."""
-        features = features.to(self.norm.weight.dtype)
+        device, dtype = features.device.type, self.norm.weight.dtype
+        is_mixed = device == "cpu" and torch.is_autocast_enabled(device)  # it leaves norms alone
+        features = features.to(torch.get_autocast_dtype(device) if is_mixed else dtype)
         projected = nn.functional.gelu(self.project(self.dropout(self.norm(features))))
         cells, pooled = cells_of(projected), pool(projected)
         global_feature, bias = self.global_projection(pooled), cells[:, 0, :0]
@@ -113,11 +115,12 @@ class Decoder(nn.Module, ABC):
         hidden, context, gated_attention, state = self._advance(
             memory, state, self._embed(memory, words)
         )
-        return (
-            self._logits(hidden, context, words, memory.logit_bias[:, None]),
-            state,
-            gated_attention,
-        )
+        logits, bias = self._logits(hidden, context), memory.logit_bias
+        if self.logit_bias:
+            trust = self.logit_bias.trust(hidden)
+            logits = logits.addcmul(trust, bias[:, None, : self.vocabulary_size])
+            logits = self.logit_bias.complete(logits, words, bias)
+        return logits, state, gated_attention
 
     def forward(
         self, memory: Memory, words: Tensor, style: Tensor | None = None
@@ -132,11 +135,15 @@ class Decoder(nn.Module, ABC):
         inputs = inputs if style is None else inputs + style[:, :, None]
         hidden, context, gated_attention = self._read(memory, inputs)
         places = present.flatten().nonzero()[:, 0]  # `index_select` has much the faster gradient
-        bias = memory.logit_bias.index_select(0, places // words[0].numel())
+        bias, photos = memory.logit_bias, places // words[0].numel()
         hidden, context, words = (
             each.flatten(0, 2).index_select(0, places) for each in (hidden, context, words)
         )
-        logits = self._logits(hidden, context, words, bias)
+        logits = self._logits(hidden, context)
+        if self.logit_bias:  # one product is far faster than a row of biases for each word
+            trust = self.logit_bias.trust(hidden) * nn.functional.one_hot(photos, len(bias))
+            logits = logits.addmm(trust, bias[:, : self.vocabulary_size])
+            logits = self.logit_bias.complete(logits, words, bias, photos)
         return logits, gated_attention[..., : -self.spec.memory_size]
 
     def maps(self, memory: Memory, words: Tensor, gated_attention: Tensor) -> tuple[Tensor, Tensor]:
@@ -180,13 +187,9 @@ class Decoder(nn.Module, ABC):
             1, hidden.shape[1:-1]
         )
 
-    def _logits(self, hidden: Tensor, context: Tensor, words: Tensor, bias: Tensor) -> Tensor:
+    def _logits(self, hidden: Tensor, context: Tensor) -> Tensor:
         mixed = self.from_hidden(self.dropout(hidden)) + self.from_context(self.dropout(context))
-        logits = nn.functional.linear(mixed, self._word_vectors, self.word_bias)
-        if not self.logit_bias:
-            return logits
-        logits = logits.addcmul(self.logit_bias.trust(hidden), bias[..., : self.vocabulary_size])
-        return self.logit_bias.complete(logits, words, bias)
+        return nn.functional.linear(mixed, self._word_vectors, self.word_bias)
 
 
 def _to_stored(_: nn.Module, state: dict[str, Tensor], prefix: str, *__: object) -> None:

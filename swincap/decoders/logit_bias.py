@@ -47,7 +47,7 @@ class ClassBias(nn.Module):
         strength = (100 * shares).log1p().to(embeddings.dtype)  # a belief of 1% still counts
         return strength, self.topic(shares.to(embeddings.dtype) @ embeddings)
 
-    def complete(self, logits: Tensor, words: Tensor, bias: Tensor) -> Tensor:
+    def complete(self, logits: Tensor, *_: Tensor) -> Tensor:
         """Its names are single words."""
         return logits
 
@@ -107,8 +107,15 @@ class TagBias(nn.Module):
         topic = self.topic(shares.to(embeddings.dtype) @ embeddings)
         return torch.cat([by_word, by_pair, blank[:, :1]], 1).to(embeddings.dtype), topic
 
-    def complete(self, logits: Tensor, words: Tensor, bias: Tensor) -> Tensor:
-        """Raise the (..., V) logits of what follows the last (...) words in a name."""
+    def complete(
+        self, logits: Tensor, words: Tensor, bias: Tensor, photos: Tensor | None = None
+    ) -> Tensor:
+        """Raise the logits of what follows each word in a name, by the (B, any) `bias`.
+
+        The words are (B, K), or else in a row, with the photo of each in `photos`.
+        """
+        if photos is None:
+            photos = torch.arange(len(bias), device=bias.device)[:, None]
         places, after = self.following[words].unbind(-2)
-        gains = bias.expand(*words.shape, -1).gather(-1, places)
+        gains = bias[photos[..., None], places]
         return logits.scatter_add_(-1, after, gains.to(logits.dtype))

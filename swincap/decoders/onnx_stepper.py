@@ -37,7 +37,7 @@ class OnnxStepper:
         inputs = {name: given[name].numpy() for name in _FLOATS} | {"words": words.numpy()}
         logits, next_state, gated_attention = map(torch.from_numpy, self._session.run(None, inputs))
         if bias := self._decoder.logit_bias:
-            logits = bias.complete(logits, words, memory.logit_bias[:, None])
+            logits = bias.complete(logits, words, memory.logit_bias)
         return logits, next_state.view_as(state), gated_attention
 
 
