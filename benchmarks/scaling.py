@@ -11,8 +11,6 @@ import typer
 
 from benchmarks.intervals import ScoredCaptions, print_table
 from benchmarks.trials import show_progress
-from swincap.analysis.tagger import Tagger
-from swincap.bundles.reading import read_bundle
 from swincap.bundles.store import BUILT_IN
 from training.built_in import photos
 from training.built_in.build import Builder, as_served
@@ -29,13 +27,6 @@ _TRAINING = {"epochs": 2, "batch_size": 96}
 _SEARCH = {"stop_below": 0.15}  # in place of a reranker, which would need judgements of each run
 
 
-class _WithTheBuiltInTagger(Materials):
-    def tagger(self, encoder: str) -> Tagger:
-        tagger = read_bundle(BUILT_IN / "en").tagger
-        assert tagger
-        return tagger
-
-
 def main(
     data: Path,
     runs: Path = Path("runs"),
@@ -44,7 +35,7 @@ def main(
     """DATA and RUNS are as for `make model-en`. All scores are of dev photos."""
     show_progress()
     with run_context(None, "auto", None, 2 * CACHE_LIMIT) as context:
-        materials = _WithTheBuiltInTagger(data, runs, Declared(), context)
+        materials = Materials(data, runs, Declared(), context)
         whole = Declared().model("en")
         sources, subjects = Declared().sources(), photos.subjects(data, "dev")
         builder, rows = Builder(materials, BUILT_IN), []

@@ -16,7 +16,7 @@ from swincap.errors import InvalidOptionError
 DeviceName: TypeAlias = Literal["auto", "cpu", "cuda"]
 Backend: TypeAlias = Literal["eager", "onnx", "cuda-graph"]  # what runs a module on its device
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 _LARGE, _KEPT = 2**21, 2**24  # bytes
 
 
@@ -71,6 +71,12 @@ def return_large_blocks() -> None:
     """
     _call_libc("mallopt", _M_MMAP_THRESHOLD, _LARGE)
     _call_libc("mallopt", _M_TRIM_THRESHOLD, _KEPT)
+
+
+def keep_large_blocks() -> None:
+    """Have glibc keep all freed blocks, which saves a training step from faulting them in anew."""
+    _call_libc("mallopt", _M_MMAP_MAX, 0)
+    _call_libc("mallopt", _M_TRIM_THRESHOLD, -1)
 
 
 def return_free_memory() -> None:

@@ -72,8 +72,8 @@ def write_settings(declared):
         else:
             english = SMALL | {"other_style": "coco-more"} if name != "de" else {"min_count": 1}
             settings["training"] |= QUICK | english
-        if name == "en":
-            settings["then"]["training"] |= QUICK | english
+        if name == "de":
+            settings["then"] = {"training": settings["training"] | {"epochs": 1}}
         (declared / f"models/{name}.toml").write_text(tomli_w.dumps(settings))
 
 
@@ -93,7 +93,7 @@ def test_every_stage_runs_and_runs_again_only_when_its_inputs_change(tmp_path):
             file.name.rpartition("-")[0] for file in {*runs.rglob("*.safetensors")} - before
         )
 
-    assert {"tagger-siglip", "tagger-swin", "en", "en-large", "de"} < set(made(*NAMES))
+    assert {"tagger-siglip", "tagger-swin-t", "en", "en-large", "de"} < set(made(*NAMES))
     english, large, german = (
         Captioner.load(store / name).caption(scene(seed=99), tags=3)
         for name in ("en", "en-large", "de")
@@ -106,6 +106,8 @@ def test_every_stage_runs_and_runs_again_only_when_its_inputs_change(tmp_path):
 
     file = declared / "models/en.toml"
     file.write_text(file.read_text().replace("epochs = 12", "epochs = 13"))
-    assert made("en-fast") == ["en", "en"]  # both of its runs
+    assert made("en") == ["en"]
+    assert "block" in Captioner.load(store / "en-fast").caption(scene(seed=99)).caption
+    assert made("en-fast") == []
     en, fast = (read_bundle(store / name) for name in ("en", "en-fast"))
     assert en.manifest.files.items() < fast.manifest.files.items()

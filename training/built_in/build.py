@@ -12,17 +12,19 @@ from typing import Any
 import typer
 
 from swincap.bundles.bundle import Bundle
-from swincap.bundles.manifest import ATTENTION, DECODER, TAGGER
-from swincap.bundles.reading import read_bundle, read_summary
-from swincap.bundles.store import BUILT_IN, bundles_in, is_bundle
+from swincap.bundles.manifest import DECODER, TAGGER
+from swincap.bundles.reading import read_bundle
+from swincap.bundles.store import BUILT_IN, is_bundle
 from swincap.specs import SearchSpec
 from swincap.system.commands import run
+from swincap.system.hardware import keep_large_blocks
 from training.built_in import photos, shipping
 from training.built_in.confidence import with_judged_confidence
 from training.built_in.corpus import examples_of
 from training.built_in.fast import with_fast_encoder
+from training.built_in.features import SWIN
 from training.built_in.labels import JUDGEMENTS, read_labels
-from training.built_in.materials import SWIN, Materials
+from training.built_in.materials import Materials
 from training.built_in.sets import Photo, coco_originals
 from training.built_in.settings import HERE, Declared, ModelSettings, Stage
 from training.built_in.stages import key_of
@@ -52,6 +54,7 @@ def build(
     data: Path, runs: Path, names: list[str], store: Path = BUILT_IN, declared: Path = HERE
 ) -> None:
     """A model that another starts from is brought up to date first."""
+    keep_large_blocks()
     with run_context(None, "auto", None, 2 * CACHE_LIMIT, overwrite=True) as context:
         builder = Builder(Materials(data, runs, Declared(declared), context), store)
         for name in names:
@@ -77,13 +80,10 @@ class Builder:
             if settings.then:
                 bundle = self.continued(name, bundle, self.peoples_captions(settings.then))
             bundle = self._finished(name, bundle, settings)
-        self._ship(replace(bundle, folder=folder), settings)
+        with shipping.replacing(folder):
+            self._ship(replace(bundle, folder=folder), settings)
         if settings.starts_from and bundle.encoder.sha256 == self._start(settings).encoder.sha256:
             shipping.share_files(folder, self._store / settings.starts_from)
-        for other in bundles_in(self._store).values():
-            head = read_summary(other).head
-            if head.files_from == name and head.architecture != ATTENTION:
-                shipping.follow_tagger(other, folder)
         self._made.add(name)
 
     def trained(self, name: str, settings: ModelSettings) -> Bundle:
@@ -96,11 +96,11 @@ class Builder:
         else:
             earlier = self._store / name  # `make kinds` fits those, for the encoder
             kinds = read_bundle(earlier).kinds if is_bundle(earlier) else None
-            tagger = materials.tagger(encoder)
-            context = replace(self._context, tagger=tagger, kinds=kinds, teacher=start)
-        train = self.examples(settings, "train")
-        bundle = self._learned(name, train, flags, context)
-        return bundle.with_manifest(encoder=materials.features(encoder).spec)
+            spec, tagger = materials.features(encoder).spec, materials.tagger(encoder)
+            context = replace(
+                self._context, encoder=spec, tagger=tagger, kinds=kinds, teacher=start
+            )
+        return self._learned(name, self.examples(settings, "train"), flags, context)
 
     def continued(self, name: str, start: Bundle, added: list[Example]) -> Bundle:
         settings = self._materials.declared.model(name)
@@ -124,6 +124,8 @@ class Builder:
         self, name: str, train: list[Example], flags: dict[str, Any], context: RunContext
     ) -> Bundle:
         recipe = build_recipe("default", None, _ALWAYS | flags, context.base)
+        encoder = _encoder_of(self._materials.declared.model(name))
+        context = replace(context, tags=self._materials.tags(encoder, [e.path for e in train]))
         plan, runs = plan_run(Corpus(train), recipe, context), self._materials.runs
         runs.mkdir(parents=True, exist_ok=True)
         network, _ = fit_network(plan, runs / f"{name}-{plan.identity}.safetensors", context)
@@ -173,8 +175,6 @@ class Builder:
         card.write_text(preface.replace("<!-- sources -->", "\n".join(rows)), "utf-8")
         own = settings.model_dump(include={"version", "description", "licence"})
         recipe = Recipe(card=card, calibrate=False, encoder=_encoder_of(settings))
-        if _encoder_of(settings) == SWIN:
-            own["encoder"] = bundle.encoder.model_copy(update={"tanh_gelu": True})
         publish(bundle.with_manifest(**own), Corpus(held_out), recipe, self._context, [])
 
     def _start(self, settings: ModelSettings) -> Bundle:
@@ -187,6 +187,7 @@ class Builder:
         """Those that it learns words from, or that its tagger learned from."""
         language = _language_of(settings)
         found = self._materials.photos(split, settings.photos)
+        found = [each for each in found if each.is_best_labelled or not settings.best_labelled]
         return [each for each in found if language == "en" or language in each.captions]
 
     def examples(self, settings: ModelSettings, split: str) -> list[Example]:

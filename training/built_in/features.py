@@ -17,6 +17,7 @@ from training.features.encoder_choice import choose_encoder
 from training.recipe import Recipe
 from training.runs.context import RunContext
 
+SWIN, SIGLIP = "swin-t", "siglip"
 DEGRADED = View(degrade=True)  # as every training photo is seen
 _CHUNK = 16
 
@@ -24,8 +25,9 @@ _CHUNK = 16
 class Features:
     def __init__(self, name: str, context: RunContext, runs: Path) -> None:
         spec = choose_encoder(Recipe(encoder=name))
-        self.spec = spec.model_copy(update={"download_bytes": locate(spec).stat().st_size})
-        self._encoder, self._runs = context.open_encoder(spec), runs
+        as_served = {"download_bytes": locate(spec).stat().st_size, "tanh_gelu": name == SWIN}
+        self.spec = spec.model_copy(update=as_served)
+        self._encoder, self._runs = context.open_encoder(self.spec), runs
         self._cache = FeatureCache(self._encoder, spec.preprocessing.size, context.cache)
         self._files: dict[tuple[Path, View], Path] = {}
 

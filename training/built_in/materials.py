@@ -1,36 +1,49 @@
 """What the built-in models are made from. Each part is made when it is first needed."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+from torch import Tensor
 
 from swincap.analysis.tagger import Tagger
 from swincap.bundles.writing import in_half_precision
 from training.built_in.cell_probes import with_cell_probes
 from training.built_in.corpus import chosen, without_held_out
-from training.built_in.features import Features
+from training.built_in.features import SIGLIP, SWIN, Features
 from training.built_in.photos import Boxes, coco_boxes
+from training.built_in.probes import Probing
 from training.built_in.sets import Photo, listed_photos
 from training.built_in.settings import Declared
 from training.built_in.stages import Tensors, key_of, stage
 from training.built_in.tag_labels import TagLabels, tag_labels
 from training.built_in.tag_list import entries, tag_names
-from training.built_in.taggers import fit_siglip_tagger, fit_swin_tagger
+from training.built_in.taggers import siglip_probing, swin_probing
 from training.runs.context import RunContext
 
-SWIN, SIGLIP = "swin-t", "siglip"
+_PHOTOS_AT_A_TIME = 1024
 
 
 class Materials:
     def __init__(self, data: Path, runs: Path, declared: Declared, context: RunContext) -> None:
         self.data, self.runs, self.declared, self.context = data, runs, declared, context
         self.features = functools.cache(lambda encoder: Features(encoder, context, runs))
+        self._fitted = functools.cache(self._fit)
 
     def photos(self, split: str, most: Mapping[str, int] | None = None) -> list[Photo]:
         return chosen(self._usable, split, most or {})
 
     def tagger(self, encoder: str) -> Tagger:
-        return {SIGLIP: lambda: self._siglip_tagger, SWIN: lambda: self._swin_tagger}[encoder]()
+        return self._fitted(encoder)[0]
+
+    def tags(self, encoder: str, paths: Sequence[Path]) -> dict[Path, Tensor]:
+        """Each photo's confidences, as they would be if the tagger had not learned from it."""
+        tagger, cross_fitted = self._fitted(encoder)
+        if new := [path for path in paths if path not in cross_fitted]:
+            pooled = self.features(encoder).pooled(new).split(_PHOTOS_AT_A_TIME)
+            rows = (row for some in pooled for row in tagger(some).half())
+            return cross_fitted | dict(zip(new, rows, strict=True))
+        return cross_fitted
 
     @functools.cached_property
     def _usable(self) -> list[Photo]:
@@ -50,32 +63,30 @@ class Materials:
 
     @functools.cached_property
     def _best_labelled(self) -> list[int]:
-        """The rows of photos with keywords or boxes. SigLIP's tagger learns from those alone."""
-        return [row for row, e in enumerate(self.photos("train")) if e.keywords or e.has_boxes]
+        """The rows that SigLIP's tagger learns from."""
+        return [row for row, e in enumerate(self.photos("train")) if e.is_best_labelled]
 
-    @functools.cached_property
-    def _siglip_tagger(self) -> Tagger:
-        labels, siglip = self._labels.of(self._best_labelled), self.features(SIGLIP)
+    def _fit(self, encoder: str) -> tuple[Tagger, dict[Path, Tensor]]:
+        """A tagger, and the cross-fitted tags of the photos that it learned from."""
+        features, rows = self.features(encoder), self._best_labelled
+        teacher = self.tagger(SIGLIP) if encoder == SWIN else None
+        labels = self._labels if teacher else self._labels.of(rows)
 
-        def work() -> Tensors:
-            tagger = fit_siglip_tagger(labels, siglip, self.context.cache)
-            return _as_stored(with_cell_probes(tagger, self._boxes, siglip))
-
-        key = key_of(labels.key, siglip.key(labels.paths), [*self._boxes.values()])
-        return Tagger(labels.names, stage(self.runs, "tagger-siglip", key, work))
-
-    @functools.cached_property
-    def _swin_tagger(self) -> Tagger:
-        labels, rows, swin = self._labels, self._best_labelled, self.features(SWIN)
-        teacher = self._siglip_tagger
-
-        def work() -> Tensors:
+        def probing() -> Probing:
+            if not teacher:
+                return siglip_probing(labels, features, self.context.cache)
             taught = self.features(SIGLIP).pooled([labels.paths[row] for row in rows])
-            tagger = fit_swin_tagger(labels, swin, teacher, taught, rows)
-            return _as_stored(with_cell_probes(tagger, self._boxes, swin))
+            return swin_probing(labels, features, teacher, taught, rows)
 
-        key = key_of(labels.key, swin.key(labels.paths), in_half_precision(teacher.tensors()))
-        return Tagger(labels.names, stage(self.runs, "tagger-swin", key, work))
+        def work() -> Tensors:
+            tagger = with_cell_probes((probes := probing()).fitted(), self._boxes, features)
+            return _as_stored(tagger) | {"cross_fitted": probes.cross_fitted()}
+
+        taught_by = teacher and in_half_precision(teacher.tensors())
+        key = key_of(labels.key, features.key(labels.paths), [*self._boxes.values()], taught_by)
+        tensors = stage(self.runs, f"tagger-{encoder}", key, work)
+        tags = dict(zip(labels.paths, tensors.pop("cross_fitted"), strict=True))
+        return Tagger(labels.names, tensors), tags
 
 
 def _as_stored(tagger: Tagger) -> Tensors:

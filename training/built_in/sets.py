@@ -26,6 +26,11 @@ class Photo:
     keywords: list[str] = field(default_factory=list)
     has_boxes: bool = False
 
+    @property
+    def is_best_labelled(self) -> bool:
+        """SigLIP, which is slow, encodes these alone."""
+        return bool(self.keywords or self.has_boxes)
+
     def add(self, language: str, source: str, caption: str) -> None:
         """Each source of captions gets a style of its own."""
         row = Row(self.path.name, caption, Path(source), self.path.name)

@@ -41,6 +41,7 @@ class ModelSettings(Spec):
     licence: str = "Non-commercial research and education"
     starts_from: str | None = None  # a built-in model, which is made first
     photos: dict[str, int] = {}  # the most to take of a set, in place of the set's own number
+    best_labelled: bool = False  # take only the photos that have keywords or boxes
     training: dict[str, Any] = {}  # settings of `swincap-train fit`
     then: Stage | None = None
     search: dict[str, Any] = {}  # a change to these, or to the three below, needs no new training

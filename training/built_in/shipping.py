@@ -1,13 +1,16 @@
 """What a built-in bundle needs in the store: its sources on its card, and files that it shares."""
 
+import contextlib
 import json
 import re
+import shutil
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from swincap.bundles.manifest import CARD, MANIFEST, TAGGER, TAGS
+from swincap.bundles.manifest import ATTENTION, CARD, MANIFEST, TAGGER, TAGS
 from swincap.bundles.reading import read_summary
+from swincap.bundles.store import bundles_in
 from training.built_in.sets import Photo
 from training.built_in.settings import Source
 
@@ -32,10 +35,24 @@ def share_files(folder: Path, other: Path) -> None:
     own, others = (read_summary(each).head.files for each in (folder, other))
     rewrite_manifest(folder, files_from=other.name)
     for name, _ in own.items() & others.items():
-        (folder / name).unlink()
+        (folder / name).unlink(missing_ok=True)
 
 
-def follow_tagger(folder: Path, other: Path) -> None:
+@contextlib.contextmanager
+def replacing(folder: Path) -> Iterator[None]:
+    """The bundles that take files from this one keep working, with copies of any that change."""
+    heads = {other: read_summary(other).head for other in bundles_in(folder.parent).values()}
+    heads = {other: head for other, head in heads.items() if head.files_from == folder.name}
+    for other, head in heads.items():
+        for name in head.files:
+            if head.architecture == ATTENTION and not (other / name).exists():
+                shutil.copyfile(folder / name, other / name)
+    yield
+    for other, head in heads.items():
+        (share_files if head.architecture == ATTENTION else _follow_tagger)(other, folder)
+
+
+def _follow_tagger(folder: Path, other: Path) -> None:
     """For a bundle that takes only its tags from the other, as en-detailed does from en."""
     head, others = read_summary(folder).head, read_summary(other).head.files
     if (files := head.files | {name: others[name] for name in (TAGGER, TAGS)}) != head.files:

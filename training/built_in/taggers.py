@@ -1,4 +1,4 @@
-"""Fit the two taggers: SigLIP's from phrases and captions, and Swin's from SigLIP's and captions.
+"""The two taggers' classifiers and labels: SigLIP's from phrases, and Swin's from SigLIP's.
 
 Shapes: B photos, C feature width, T tags.
 """
@@ -10,12 +10,12 @@ import torch
 from sklearn.linear_model import LogisticRegression, Ridge
 from timm.data.imagenet_info import ImageNetInfo
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from swincap.analysis.tagger import Tagger, TagName
 from swincap.encoders.weights import load_weights, locate
 from swincap.features import cells_of
 from training.built_in.features import Features
+from training.built_in.probes import Probing
 from training.built_in.tag_labels import TagLabels
 from training.built_in.tag_list import Entry, phrase_of
 from training.built_in.text_tower import embed_phrases
@@ -24,7 +24,6 @@ _FEWEST_FOR_A_PROBE = 25  # photos that show the tag
 # These are taken off the tags' logits in the softmax, or "playing music" would take a violin's
 # share. Each tag's own confidence then gets most of its offset back.
 _LOGIT_OFFSETS, _OFFSET_RESTORED = {"activity": 4.0, "place": 1.0}, 0.6
-_PROBE_DECAY, _PROBE_PASSES, _PHOTOS_A_STEP = 25.0, 14, 1024
 _PHOTOS_FOR_THE_LOCATOR = 4000
 
 
@@ -43,7 +42,7 @@ def class_phrases(listed: Sequence[Entry]) -> list[tuple[str, int]]:
     return phrases
 
 
-def fit_siglip_tagger(labels: TagLabels, siglip: Features, cache: Path) -> Tagger:
+def siglip_probing(labels: TagLabels, siglip: Features, cache: Path) -> Probing:
     listed, pooled = labels.entries, siglip.pooled(labels.paths)
     phrases, tag_of = zip(*class_phrases(listed), strict=True)
     vectors = embed_phrases(phrases, cache)
@@ -58,12 +57,12 @@ def fit_siglip_tagger(labels: TagLabels, siglip: Features, cache: Path) -> Tagge
     _calibrate(tagger, listed, pooled[rows], truth.float())
     is_colour = torch.tensor([each.section == "colour" for each in listed])
     probed = ((labels.shown.sum(0) >= _FEWEST_FOR_A_PROBE) | is_colour).nonzero()[:, 0]
-    return _with_probes(tagger, pooled, labels.shown[:, probed], labels.weights[:, probed], probed)
+    return Probing(tagger, pooled, labels.shown[:, probed], labels.weights[:, probed], probed)
 
 
-def fit_swin_tagger(
+def swin_probing(
     labels: TagLabels, swin: Features, teacher: Tagger, taught: Tensor, rows: Sequence[int]
-) -> Tagger:
+) -> Probing:
     """Its own ImageNet classifier, beside a linear map of its features into SigLIP's space.
 
     `taught` is SigLIP's pooled features of the photos at those `rows`.
@@ -83,7 +82,7 @@ def fit_swin_tagger(
     targets, weights = labels.shown[:, probed].float(), labels.weights[:, probed].float()
     targets[rows] = (targets[rows] * weights[rows] + guesses[:, probed]) / (weights[rows] + 1)
     weights[rows] = (weights[rows] + 1) / 2
-    return _with_probes(tagger, pooled, targets, weights, probed)
+    return Probing(tagger, pooled, targets, weights, probed)
 
 
 def _imagenet_tags(paths: Sequence[Path], listed: Sequence[Entry]) -> tuple[list[int], list[int]]:
@@ -128,40 +127,6 @@ def _calibrate(tagger: Tagger, listed: Sequence[Entry], pooled: Tensor, targets:
     tagger.intercept.fill_(model.intercept_.item())
     tagger.intercept += _OFFSET_RESTORED * tagger.slope * _logit_offsets(listed)
     tagger.slope[[each.section == "colour" for each in listed]] = 0
-
-
-def _with_probes(
-    tagger: Tagger, pooled: Tensor, labels: Tensor, weights: Tensor, probed: Tensor
-) -> Tagger:
-    """Logistic regressions, fitted together since their labels are soft and their inputs shared."""
-    beliefs = torch.cat([tagger.beliefs(some)[:, probed] for some in pooled.split(_PHOTOS_A_STEP)])
-    inputs = pooled[:, 0]
-    mean, deviation = inputs.mean(0), (inputs - inputs.mean(0)).std()
-    inputs, labels, weights = (inputs - mean) / deviation, labels.float(), weights.float()
-    usual = beliefs.mean(0)
-    probes = torch.zeros(len(probed), inputs.shape[1], requires_grad=True)
-    slope, intercept = (
-        tagger.slope[probed].requires_grad_(),
-        labels.mean(0).logit(1e-4).requires_grad_(),
-    )
-    optimizer = torch.optim.Adam([probes], 3e-3)
-    optimizer.add_param_group({"params": [slope, intercept], "lr": 0.05})
-    steps = max(100, _PROBE_PASSES * len(inputs) // _PHOTOS_A_STEP)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
-    for rows in torch.randint(len(inputs), (steps, _PHOTOS_A_STEP), generator=torch.manual_seed(0)):
-        logits = slope * (beliefs[rows] - usual) + intercept + inputs[rows] @ probes.T
-        loss = binary_cross_entropy_with_logits(
-            logits, labels[rows], weights[rows], reduction="sum"
-        )
-        optimizer.zero_grad()
-        (loss / len(rows) + _PROBE_DECAY * probes.square().sum() / len(inputs)).backward()
-        optimizer.step()
-        schedule.step()
-    with torch.no_grad():
-        probes = (probes / deviation).half().float()  # as stored, before the intercept rests on it
-        tagger.slope[probed] = slope
-        tagger.intercept[probed] = intercept - slope * usual - probes @ mean
-    return Tagger(tagger.names, tagger.tensors() | {"probes": probes, "probed": probed})
 
 
 def _ridge(inputs: Tensor, targets: Tensor, strength: float) -> tuple[Tensor, Tensor]:

@@ -5,7 +5,8 @@ All of it follows from the seed and the step's number, so a resumed run equals a
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -30,13 +31,19 @@ class Batch(NamedTuple):
     targets: Tensor  # (B, K, T): the caption, then END
     weights: Tensor  # (B, K)
     styles: Tensor  # (B, K)
+    tags: Tensor  # (B, tags), or empty where the decoder is to run its own tagger
 
 
 class Batches:
     def __init__(
-        self, samples: Sequence[Sample], inputs: Inputs, recipe: Recipe, processes: Processes
+        self,
+        samples: Sequence[Sample],
+        inputs: Inputs,
+        recipe: Recipe,
+        processes: Processes,
+        tags: Mapping[Path, Tensor] | None = None,
     ) -> None:
-        self._samples, self._inputs = samples, inputs
+        self._samples, self._inputs, self._tags = samples, inputs, tags
         self._recipe, self._processes = recipe, processes
         each = np.mean([min(len(captions), _CAPTIONS_A_PHOTO) for _, captions in samples])
         photos = max(1, round(recipe.batch_size / each)) if recipe.batch_size else _PHOTOS_A_STEP
@@ -62,7 +69,8 @@ class Batches:
         for row, each in enumerate(drawn):
             weights[row, : len(each)] = torch.tensor([target.weight for target in each])
             styles[row, : len(each)] = torch.tensor([target.style for target in each])
-        return Batch(self._inputs(examples, epoch), words, targets, weights, styles)
+        tags = torch.stack([self._tags[e.path] for e in examples]) if self._tags else torch.empty(0)
+        return Batch(self._inputs(examples, epoch), words, targets, weights, styles, tags.float())
 
     def rate_at(self, step: int) -> float:
         """The share of the peak learning rate."""

@@ -37,10 +37,16 @@ class Network(nn.Module):
                 module.eval()
 
     def forward(
-        self, inputs: Tensor, words: Tensor, targets: Tensor, weights: Tensor, styles: Tensor
+        self,
+        inputs: Tensor,
+        words: Tensor,
+        targets: Tensor,
+        weights: Tensor,
+        styles: Tensor,
+        tags: Tensor,
     ) -> Tensor:
         features = self.encoder(inputs)
-        memory = self.decoder.memory_of(features)
+        memory = self.decoder.memory_of(features, tags if len(tags) else None)
         lengths = (words != PAD).sum(-1)[:, : _ANCHORS if self._critic else None]
         # Photos differ in how many captions they have, and captions in length. Read as a short
         # half and a long one, they bring little padding.

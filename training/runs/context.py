@@ -1,7 +1,10 @@
 """What stays the same across the runs of one command."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from torch import Tensor
 
 from swincap.analysis.kinds import KindClassifier
 from swincap.analysis.tagger import Tagger
@@ -23,9 +26,11 @@ class RunContext:
     base: Bundle | None = None  # the model to adapt
     overwrite: bool = False
     frozen: Encoder | None = None  # an experiment's stand-in for the recipe's encoder
-    # For the built-in models, whose tagger and kinds are made before their decoders.
+    # For the built-in models, whose features, tagger and kinds are made before their decoders.
+    encoder: EncoderSpec | None = None
     tagger: Tagger | None = None
     kinds: KindClassifier | None = None
+    tags: Mapping[Path, Tensor] | None = None  # each photo's, by a tagger that never saw it
     teacher: Bundle | None = None  # on another encoder: its words and decoder are the first weights
     _last_opened: dict[str, Encoder] = field(default_factory=dict)
 

@@ -145,7 +145,7 @@ def plan_run(corpus: Corpus, recipe: Recipe, context: RunContext) -> Plan:
     _log.info("Photos: %s. Language: %s.", sizes, language)
     if base:
         recipe = recipe.model_copy(update={"keep_base": can_keep(base, recipe, language)})
-    encoder = base.encoder if base else choose_encoder(recipe)
+    encoder = base.encoder if base else context.encoder or choose_encoder(recipe)
     tagger, kinds = _inherited(recipe, encoder, language, context)
     start = base or context.teacher
     known, templates = [*start.vocabulary.words] if start else [], dict[Kind, list[str]]()

@@ -84,7 +84,7 @@ def fit_network(plan: Plan, checkpoint: Path, context: RunContext) -> tuple[Netw
         encoder = TorchEncoder(copy.deepcopy(network.encoder), processes.device, "")
         return Evaluator(AttentionModel(bundle, encoder), processes).score(dev)
 
-    batches = Batches(plan.samples, inputs, recipe, processes)
+    batches = Batches(plan.samples, inputs, recipe, processes, context.tags)
     return network, Loop(network, batches, recipe, processes, checkpoint).run(score_dev)
 
 

@@ -38,7 +38,6 @@ def test_a_hint_goes_to_the_words_that_name_the_class():
 def test_a_captions_weight_scales_its_loss():
     network = Network(None, unigram_decoder(0.5, 0.25, 0.25), Recipe(label_smoothing=0)).eval()
     words, targets = pad_captions([[[4], [5]]])
-    loss = network(
-        torch.zeros(1, 4, 10), words, targets, torch.tensor([[1.0, 0.5]]), torch.zeros(1, 2)
-    )
+    weights, styles, tags = torch.tensor([[1.0, 0.5]]), torch.zeros(1, 2), torch.empty(0)
+    loss = network(torch.zeros(1, 4, 10), words, targets, weights, styles, tags)
     assert loss.item() == pytest.approx(1.5 * math.log(8) / 4)
