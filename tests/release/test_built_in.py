@@ -124,6 +124,6 @@ def test_en_tags_the_samples_and_tells_a_chart_from_a_photo():
     coffee, drawn = Captioner.load().caption_many(
         [SAMPLES / "coffee.jpg", chart.getvalue()], tags=3
     )
-    assert coffee.kind == "photo" and {"cup", "coffee"} < {each.text for each in coffee.tokens}
+    assert coffee.kind == "photo" and "cup of coffee" in coffee.caption
     assert any("coffee" in tag.name for tag in coffee.tags)
     assert (drawn.kind, drawn.caption) == ("chart", "A chart.")

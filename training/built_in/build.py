@@ -54,7 +54,6 @@ def build(
     data: Path, runs: Path, names: list[str], store: Path = BUILT_IN, declared: Path = HERE
 ) -> None:
     """A model that another starts from is brought up to date first."""
-    keep_large_blocks()
     with run_context(None, "auto", None, 2 * CACHE_LIMIT, overwrite=True) as context:
         builder = Builder(Materials(data, runs, Declared(declared), context), store)
         for name in names:
@@ -213,4 +212,5 @@ def _language_of(settings: ModelSettings) -> str:
 
 
 if __name__ == "__main__":
+    keep_large_blocks()
     run(program, "build")
