@@ -71,8 +71,9 @@ def report_captions(name: str, results: Sequence[Caption], examples: Sequence[Ex
     less, more = (half.mean() for half in np.array_split(ranked, 2))
     print(f"  CIDEr by confident half: {more:.1f} against {less:.1f}")
     low = np.array([each.low_confidence for each in results])
-    print(f"  low_confidence: {low.mean():.1%}, with CIDEr {cider[low].mean():.1f}")
-    print(f"  the rest have {cider[~low].mean():.1f}")
+    print(f"  low_confidence: {low.mean():.1%}")
+    if 0 < low.mean() < 1:
+        print(f"  CIDEr of those: {cider[low].mean():.1f}, against {cider[~low].mean():.1f}")
 
 
 def write_sheet(file: Path, pictures: Sequence[tuple[Path, Caption]]) -> None:
