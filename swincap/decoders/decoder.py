@@ -95,9 +95,7 @@ class Decoder(nn.Module, ABC):
 
     def memory_of(self, features: Tensor, tags: Tensor | None = None) -> Memory:
         """From (B, N, C) features. `tags` saves running a tagger that has already run."""
-        device, dtype = features.device.type, self.norm.weight.dtype
-        is_mixed = device == "cpu" and torch.is_autocast_enabled(device)  # it leaves norms alone
-        features = features.to(torch.get_autocast_dtype(device) if is_mixed else dtype)
+        features = features.to(self.norm.weight.dtype)
         projected = nn.functional.gelu(self.project(self.dropout(self.norm(features))))
         cells, pooled = cells_of(projected), pool(projected)
         global_feature, bias = self.global_projection(pooled), cells[:, 0, :0]
